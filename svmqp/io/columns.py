@@ -1,0 +1,168 @@
+"""One column's cells as numbers, as a category or as labels."""
+
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from svmqp.arrays import Array
+from svmqp.errors import InputError
+from svmqp.io.grids import Grid
+from svmqp.io.numbers import MISSING, is_number, number, tidy, unit
+from svmqp.io.text import listed, plain, quoted
+
+
+class Cells:
+    """Column j of a grid. Text is examined once for each distinct value."""
+
+    def __init__(self, grid: Grid, j: int) -> None:
+        self.raw, self.name, self.rows = grid.columns[j], grid.names[j], grid.rows
+        self.mark = grid.decimal or "."
+        self.parsed = self.raw.dtype.kind in "iuf"
+        # How a flag refers to this column: by name, unless a shell would trip over it.
+        self.handle = self.name if grid.given_names and self.name.isidentifier() else str(j + 1)
+
+    @cached_property
+    def _distinct(self) -> tuple[Array, Array]:
+        codes, values = pd.factorize(self.raw if self.parsed else self.raw.astype(object, copy=False))
+        return codes, values
+
+    @cached_property
+    def coded(self) -> tuple[Array, list[str]]:
+        """Each row's index into the distinct texts, or −1 where its value is missing."""
+        codes, values = self._distinct
+        texts = np.array([None if (t := tidy(value)) in MISSING else t for value in values.tolist()], object)
+        merged, distinct = pd.factorize(texts)
+        return np.append(merged, -1)[codes], distinct.tolist()
+
+    @cached_property
+    def missing(self) -> Array:
+        return np.isnan(self.raw) if self.parsed else self.coded[0] < 0
+
+    @cached_property
+    def _census(self) -> tuple[Array, Array]:
+        """For each distinct text, its count and whether it is a number."""
+        codes, texts = self.coded
+        return np.bincount(codes[codes >= 0]), np.array([is_number(text) for text in texts], dtype=bool)
+
+    @property
+    def holds_numbers(self) -> bool:
+        """Numbers are most of the cells, or most of the distinct values."""
+        if self.parsed:
+            return True
+        counts, numeric = self._census
+        return 2 * counts[numeric].sum() > counts.sum() or 2 * numeric.sum() > len(numeric)
+
+    @property
+    def never_repeats(self) -> bool:
+        return len(self.coded[1]) == np.count_nonzero(~self.missing)
+
+    def refuse_units(self) -> None:
+        """Measurements such as `70.5 kg` must not pass for a category or an id."""
+        texts = self.coded[1][:1000]
+        sign, count = Counter(map(unit, texts)).most_common(1)[0]
+        varied = count > 10 or 2 * count > len(self.raw) or any("." in t or "," in t for t in texts)
+        if sign and 2 * count > len(texts) and varied:
+            first = next(k for k, text in enumerate(texts) if unit(text) == sign)
+            raise self.fault(
+                self.coded[0] == first,
+                f"a number with {quoted(sign)} beside it. Remove that from the column's cells, "
+                f"or give --categories {self.handle} or --drop {self.handle}.",
+            )
+
+    def numbers(self, advice: str = "") -> Array:
+        """The values, with NaN for the missing. Any other word is an error that names its cell."""
+        if self.parsed:
+            values = self.raw.astype(float, copy=False)
+        else:
+            codes, distinct = self._distinct
+            read = [self._number(value) for value in distinct]
+            wrong = np.array([value is None for value in read] + [False])[codes]
+            if wrong.any():
+                if is_number(tidy(self.raw[wrong.argmax()])):
+                    advice = f" The decimal mark was taken to be '{self.mark}': --decimal sets it."
+                raise self.fault(
+                    wrong, f"not a number. Correct it, or empty it to leave the row out.{advice}"
+                )
+            values = np.array([*read, np.nan])[codes]
+        if np.isinf(values).any():
+            raise self.fault(np.isinf(values), "infinite. Correct it, or empty it to leave the row out.")
+        return values
+
+    def _number(self, value: object) -> float | None:
+        if isinstance(value, int | float | np.number) and not isinstance(value, bool):
+            return float(value)
+        text = tidy(value)
+        return np.nan if text in MISSING else number(text, self.mark)
+
+    def levels(self, kept: Array) -> tuple[str, ...]:
+        """The texts that occur in the kept rows, sorted."""
+        codes, texts = self.coded
+        return tuple(sorted(texts[code] for code in pd.unique(codes[kept])))
+
+    def level_codes(self, levels: tuple[str, ...], kept: Array) -> Array:
+        """Each row's index into `levels`. A kept row with another value is an error."""
+        codes, texts = self.coded
+        # Spreadsheets write TRUE where Python writes True, and pandas reads the level 01 as 1.
+        index = {_respelt(level): k for k, level in enumerate(levels) if len(level) < 20}
+        index |= {level: k for k, level in enumerate(levels)}
+        found = np.array([index.get(t, index.get(_respelt(t), -1)) for t in texts] + [-1])[codes]
+        if (unseen := kept & (found < 0)).any():
+            known = listed([quoted(level) for level in levels])
+            raise self.fault(unseen, f"a category that the training rows did not have. They had {known}.")
+        return found
+
+    def texts(self) -> Array:
+        """The cells as strings, empty where missing."""
+        codes, texts = self.coded
+        return np.array([*texts, ""], dtype=str if max(map(len, texts), default=0) <= 64 else object)[codes]
+
+    def fault(self, where: Array, what: str) -> InputError:
+        k, count = where.argmax(), np.count_nonzero(where)
+        others = f" (the first of {count:,} such cells)" if count > 1 else ""
+        cell = quoted(tidy(self.raw[k]))
+        return InputError(f"Row {self.rows[k]}, column {quoted(self.name)}{others}: {cell} is {what}")
+
+
+def _respelt(text: str) -> str:
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    return text if (value := number(text, ".")) is None else tidy(value)
+
+
+def natural(values: Array) -> Array:
+    """Whole numbers as integers."""
+    whole = (values == np.rint(values)).all() and (np.abs(values) <= 2**53).all()
+    return values.astype(np.int64) if whole else values
+
+
+def find_label(wanted: object, y: Array) -> str:
+    """The class that --positive names, spelt as in the file."""
+    labels = [tidy(label) for label in pd.unique(y).tolist()]
+    text = tidy(wanted)
+    alike = [label for label in labels if _respelt(label).casefold() == _respelt(text).casefold()]
+    if text not in labels and len(alike) != 1:
+        found = listed([quoted(label) for label in sorted(labels)], 30)
+        raise InputError(f"--positive {quoted(wanted)} does not name one class. The classes are {found}.")
+    return text if text in labels else alike[0]
+
+
+def against_rest(y: Array, positive: str) -> Array:
+    """The labels `cp` and `(not cp)`. The second always sorts first, which makes the named class +1."""
+    name = plain(positive)
+    rest = f"(not {name})" if f"(not {name})" < name else f" (not {name})"
+    return np.where(y == (float(positive) if y.dtype.kind in "iuf" else positive), name, rest)
+
+
+def looks_like_id(name: str, values: Array) -> bool:
+    """Whole numbers that count the rows, or that seldom repeat and are long or called an id."""
+    if len(values) < 3 or (values[:50] % 1).any() or (values % 1).any() or values.min() < 0:
+        return False
+    steps = np.diff(values)
+    words = "".join(c if c.isalnum() else " " for c in name.replace("ID", " id").replace("Id", " id"))
+    named = bool({"id", "no", "nr", "index", "key", "row"} & set(words.lower().split()))
+    if (steps > 0).all() and (named or (len(values) >= 5 and np.median(steps) == 1)):
+        return True
+    long = len(values) >= 20 and values.min() >= 10_000
+    return (named or long) and len(pd.unique(values)) >= 0.9 * len(values)

@@ -1,0 +1,89 @@
+"""LIBSVM's format, `label index:value ...`, parsed by scikit-learn."""
+
+import io
+import re
+
+import numpy as np
+from scipy import sparse
+
+from svmqp.arrays import Array, Matrix
+from svmqp.errors import InputError
+from svmqp.io.schema import MAX_INDEX
+from svmqp.io.text import quoted
+
+_CONTENT = re.compile(r"^[ \t]*([^#\s][^#\n]*)", re.MULTILINE)
+_PAIR = re.compile(r"(-?\d+|qid):[^:;]+")
+
+
+def is_libsvm(text: str, labels_suffice: bool = False) -> bool:
+    """Whether most of the first lines are a label and pairs. A row of zeros is a label alone."""
+    lines = [found[1].split()[:20] for found in _CONTENT.finditer(text[:100_000])][:200]
+    long = [words for words in lines if len(words) > 1 or _PAIR.fullmatch(words[0])]
+    if not long:
+        return labels_suffice and bool(lines) and all(_is_float(words[0]) for words in lines)
+    pairs = [
+        not re.search("[;|]", words[0]) and 2 * sum(map(bool, map(_PAIR.fullmatch, words))) >= len(words)
+        for words in long
+    ]
+    # A table with a time of day, `3 10:30`, has a header or a comma that tells it apart.
+    table = len(lines[0]) > 1 and not pairs[0] and max(map(len, long)) == 2
+    table |= all("," in words[-1] for words in long) and max(map(len, long)) <= 2
+    return 2 * sum(pairs) > len(pairs) and not table
+
+
+def parse(text: str) -> tuple[Matrix, Array | None, Array]:
+    """X with index k in column k, the labels if the file has any, and each row's line number."""
+    from sklearn.datasets import load_svmlight_file  # slow to import, and tables do without it
+
+    first = _CONTENT.search(text)
+    labelled = first is None or ":" not in first[1].split()[0]
+    if not labelled:
+        text = _CONTENT.sub(r"0 \1", text)
+    try:
+        X, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+    except (ValueError, OverflowError):
+        raise _fault(text) from None
+    if X.shape[1] > MAX_INDEX + 1 or np.isinf(X.data).any() or np.isinf(y).any():
+        raise _fault(text)
+    rows = np.arange(1, len(y) + 1)
+    if text.count("\n") + (not text.endswith("\n")) != len(y):
+        rows = 1 + np.flatnonzero([bool(line.partition("#")[0].strip()) for line in text.split("\n")])
+    arrays = X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return sparse.csr_array(arrays, shape=X.shape), y if labelled else None, rows
+
+
+def incomplete(X: Matrix) -> Array:
+    """Which rows hold a NaN."""
+    missing = np.zeros(X.shape[0], dtype=bool)
+    missing[np.searchsorted(X.indptr, np.flatnonzero(np.isnan(X.data)), side="right") - 1] = True
+    return missing
+
+
+def _is_float(word: str) -> bool:
+    try:
+        return abs(float(word)) != np.inf and word.isascii()
+    except ValueError:
+        return False
+
+
+def _fault(text: str) -> InputError:
+    """scikit-learn does not say where it stopped, so find the first line at fault."""
+    for row, line in enumerate(text.split("\n"), 1):
+        words, last = line.partition("#")[0].split(), -1
+        if words and not _is_float(words[0]):
+            return InputError(f"Row {row}: the label {quoted(words[0])} is not a finite number.")
+        for word in words[1:]:
+            index, _, value = word.partition(":")
+            if index == "qid":
+                continue
+            if not (index.isdecimal() and _is_float(value)):
+                return InputError(f"Row {row}: {quoted(word)} is not index:value with a finite number.")
+            if float(index) > MAX_INDEX:
+                return InputError(
+                    f"Row {row}: the index in {quoted(word)} is past the limit of {MAX_INDEX:,}. "
+                    "Number the features from 1, without gaps."
+                )
+            if float(index) <= last:
+                return InputError(f"Row {row}: index {index} follows {last}. Indices must rise along a row.")
+            last = int(index)
+    return InputError("The file looks like LIBSVM's format but is not. For a table, give the --separator.")

@@ -1,0 +1,119 @@
+"""Reading new rows into the features that a model was trained on."""
+
+import numpy as np
+
+from svmqp.arrays import Array, Matrix
+from svmqp.errors import InputError
+from svmqp.io import libsvm
+from svmqp.io.columns import Cells, against_rest, natural
+from svmqp.io.grids import Grid
+from svmqp.io.schema import Column, Schema
+from svmqp.io.table import Table, assemble
+from svmqp.io.text import listed, quoted
+
+
+def like_grid(grid: Grid, schema: Schema, notes: list[str]) -> Table:
+    columns = schema.columns or _libsvm_columns(schema, len(grid.names))
+    places = _by_name(grid, columns) if schema.header else _by_position(grid, columns)
+    features = [(c, Cells(grid, places[c.name])) for c in columns if c.role in ("number", "category")]
+    kept = np.ones(len(grid.rows), dtype=bool)
+    for _, cells in features:
+        kept &= ~cells.missing
+    parts = [
+        (cells.level_codes(c.levels, kept) if c.levels else cells.numbers(), len(c.levels))
+        for c, cells in features
+    ]
+    y, labelled = None, np.zeros_like(kept)
+    if schema.target in places:
+        target = Cells(grid, places[schema.target])
+        y, labelled = target.texts() if schema.target_kind == "text" else target.numbers(), ~target.missing
+    return _table(assemble(parts, kept), y, labelled, grid.rows, kept, schema.features, schema, notes)
+
+
+def like_libsvm(text: str, schema: Schema, notes: list[str]) -> Table:
+    if schema.format != "libsvm":
+        raise InputError(
+            "The file is in LIBSVM's format, but the model needs a table like its training file."
+        )
+    X, y, rows = libsvm.parse(text)
+    first, end = schema.first_index, schema.first_index + schema.width
+    if first and (X.indices == 0).any():
+        row = rows[np.searchsorted(X.indptr, (X.indices == 0).argmax(), side="right") - 1]
+        raise InputError(f"Row {row} has index 0, but the training file's indices start at 1. Add 1 to each.")
+    # The training rows were zero at these indices, but a distance to them still depends on the values.
+    further = np.unique(X.indices[(X.indices >= end) & (X.data != 0)])
+    names = [f"x{k}" for k in further]
+    if names:
+        notes.append(f"The training rows were all zero in {listed(names)}.")
+    X.resize((len(rows), max(end, X.shape[1])))
+    X = X[:, np.append(np.delete(np.arange(first, end), list(schema.dropped)), further)]
+    kept = ~libsvm.incomplete(X)
+    labelled = np.zeros_like(kept) if y is None or schema.target is None else ~np.isnan(y)
+    return _table(
+        X if kept.all() else X[kept], y, labelled, rows, kept, (*schema.features, *names), schema, notes
+    )
+
+
+def _libsvm_columns(schema: Schema, found: int) -> tuple[Column, ...]:
+    """A LIBSVM model's features as a table, with the target last."""
+    gone = set(schema.dropped)
+    if found < schema.width - len(gone):
+        raise InputError(
+            f"The model has {schema.width - len(gone):,} features, but the table has {found} columns."
+        )
+    columns = [
+        Column(name=f"x{k + schema.first_index}", role="unused" if k in gone else "number")
+        for k in range(schema.width)
+    ]
+    return (*columns, *([Column(name=schema.target, role="target")] if schema.target else []))
+
+
+def _by_name(grid: Grid, columns: tuple[Column, ...]) -> dict[str, int]:
+    exact = {name: j for j, name in enumerate(grid.names)}
+    known = {column.name for column in columns}
+    folded = {name.casefold(): j for name, j in exact.items() if name not in known}
+    places = {
+        c.name: j for c in columns if (j := exact.get(c.name, folded.get(c.name.casefold()))) is not None
+    }
+    absent = [quoted(c.name) for c in columns if c.role in ("number", "category") and c.name not in places]
+    if absent:
+        found = f"The columns are {listed([quoted(name) for name in grid.names], 30)}."
+        raise InputError(
+            f"The model needs the missing column{'s' * (len(absent) > 1)} {listed(absent)}. "
+            + (found if grid.given_names else "The file has no header: add one, as in the training file.")
+        )
+    return places
+
+
+def _by_position(grid: Grid, columns: tuple[Column, ...]) -> dict[str, int]:
+    """The training file's columns in order. The target, then the weights, then the unused may be absent."""
+    for absent in (), ("target",), ("target", "weights"), ("target", "weights", "unused"):
+        names = [column.name for column in columns if column.role not in absent]
+        if len(names) == len(grid.names):
+            return {name: j for j, name in enumerate(names)}
+    raise InputError(
+        f"There are {len(grid.names)} columns, but the training file had {len(columns)} and no header. "
+        "Give the same columns in the same order, with or without the target."
+    )
+
+
+def _table(
+    X: Matrix,
+    y: Array | None,
+    labelled: Array,
+    rows: Array,
+    kept: Array,
+    features: tuple[str, ...],
+    schema: Schema,
+    notes: list[str],
+) -> Table:
+    labelled = labelled[kept]
+    y = y[kept] if y is not None and labelled.any() else None
+    if y is not None and schema.positive is not None:
+        y = against_rest(y, schema.positive)
+    elif y is not None and y.dtype.kind == "f":
+        y = natural(np.where(labelled, y, 0))
+    if not kept.all():
+        notes.append(f"A missing value leaves {np.count_nonzero(~kept):,} of {len(kept):,} rows unpredicted.")
+    target = None if y is None else schema.target
+    return Table(X, y, None, features, target, tuple(notes), rows[kept], ~kept, labelled, schema)

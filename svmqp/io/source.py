@@ -1,0 +1,98 @@
+"""From a path to bytes, unpacked and within the size limit, and from bytes to text."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from svmqp.errors import InputError
+from svmqp.io.text import listed, plain, quoted
+
+MAX_BYTES = 2**31
+ZIP, OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+_PACKED: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d(1AY|\x17rE)": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
+_ENCODINGS += ["cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "cp932", "gbk", "cp949", "cp950"]
+
+
+def load(path: str | os.PathLike[str]) -> bytes:
+    """The file's content. Compression is known by its first bytes, whatever the name."""
+    try:
+        with open(Path(path).expanduser(), "rb") as file:
+            _check_size(os.fstat(file.fileno()).st_size)
+            data = _drain(file)
+        for signature, unpack in _PACKED.items():
+            if re.match(signature, data):
+                with unpack(io.BytesIO(data)) as stream:
+                    return _drain(stream)
+        return _unzip(data) if data.startswith(ZIP) else data
+    except FileNotFoundError:
+        raise InputError("There is no such file. Check the name and the folder.") from None
+    except (OSError, EOFError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
+        cause = getattr(error, "strerror", None) or f"it is damaged or locked ({plain(error)})"
+        raise InputError(f"The file cannot be read: {cause}.") from None
+
+
+def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
+    """The text, with Unix line ends."""
+    if encoding is not None:
+        try:
+            text = data.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"--encoding {quoted(encoding)} does not fit: {plain(error)}.") from None
+    else:
+        match = charset_normalizer.from_bytes(
+            data, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        ).best()
+        if match is None:
+            raise InputError("This is not text in a known encoding. If it is text, give its --encoding.")
+        text = str(match)
+        if not match.encoding.startswith(("ascii", "utf")):
+            notes.append(f"Read the text as {match.encoding}. If names look wrong, give the --encoding.")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff").replace("\0", "").removesuffix("\x1a")
+
+
+def _unzip(data: bytes) -> bytes:
+    """The archive's one file, or the archive itself if it is a workbook."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        _check_size(sum(member.file_size for member in archive.infolist()))
+        names = archive.namelist()
+        if "[Content_Types].xml" in names or "mimetype" in names:
+            return data
+        names = [name for name in names if not re.search(r"/$|^__MACOSX/|\.DS_Store$", name)]
+        if len(names) != 1:
+            found = listed([quoted(name) for name in names])
+            raise InputError(f"The archive holds {len(names)} files ({found}). Unpack the one to read.")
+        with archive.open(names[0]) as stream:
+            return _drain(stream)
+
+
+def _drain(stream: Any) -> bytes:
+    content = io.BytesIO()
+    while block := stream.read(2**22):
+        _check_size(content.tell() + len(block))
+        content.write(block)
+    return content.getvalue()
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"The content is larger than the limit of {MAX_BYTES / 2**30:g} GiB. "
+            "Use part of the rows, or pass arrays to svmqp.solve."
+        )
