@@ -32,8 +32,11 @@ class Cells:
     def coded(self) -> tuple[Array, list[str]]:
         """Each row's index into the distinct texts, or −1 where its value is missing."""
         codes, values = self._distinct
-        texts = np.array([None if (t := tidy(value)) in MISSING else t for value in values.tolist()], object)
-        merged, distinct = pd.factorize(texts)
+        given = values.tolist()
+        texts = [None if (text := tidy(value)) in MISSING else text for value in given]
+        if texts == given:
+            return codes, given
+        merged, distinct = pd.factorize(np.array(texts, dtype=object))
         return np.append(merged, -1)[codes], distinct.tolist()
 
     @cached_property
@@ -94,6 +97,8 @@ class Cells:
         if isinstance(value, int | float | np.number) and not isinstance(value, bool):
             return float(value)
         text = tidy(value)
+        if text.lstrip("+-").lower() in ("inf", "infinity"):
+            return np.inf
         return np.nan if text in MISSING else number(text, self.mark)
 
     def levels(self, kept: Array) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
 from svmqp.errors import InputError
 from svmqp.io.numbers import MISSING, is_number
@@ -65,9 +66,11 @@ class _Top:
             return row[1:]
         if len(row) == self.width - 1 > 1 and self.width - 1 in self.used:
             first = [self.rows[i][0] for i in self.even if i > k]
-            if len(set(first)) == len(first) and not any(
-                re.fullmatch(r"-?\d*[.,]\d+|-\d+", c) for c in first
-            ):
+            named = len(set(first)) == len(first) and not any(map(is_number, first))
+            counted = all(cell.isdecimal() for cell in first) and all(
+                float(a) < float(b) for a, b in pairwise(first)
+            )
+            if k + 1 in self.even and (named or counted):
                 return ["", *row]
         return [row[0].removeprefix("# "), *row[1:]]
 
@@ -169,7 +172,7 @@ class _Top:
         k = next((k for k in self.filled if k > header), self.filled[-1])
         if header < k < self.filled[-1]:
             numbers, words = self.kinds(k)
-            only_units = words > 1 or words == sum(map(bool, self.rows[k]))
+            only_units = words > 1 or words == sum(map(bool, self.rows[k])) < len(self.used)
             if only_units and not numbers and not self.recurring(k, self.repeating):
                 start = k + 1
         named = max((j + 1 for j, name in enumerate(names) if name), default=0)

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeAlias
 
 import pandas as pd
 
 from svmqp.errors import InputError
-from svmqp.io.grids import Grid, Layout, frame_grid, text_grid, workbook_grid
+from svmqp.io.delimited import text_grid
+from svmqp.io.grids import Grid, Layout, frame_grid
 from svmqp.io.libsvm import is_libsvm
 from svmqp.io.matching import like_grid, like_libsvm
 from svmqp.io.schema import Schema
@@ -15,10 +17,11 @@ from svmqp.io.source import OLD_WORKBOOK, ZIP, decode, load
 from svmqp.io.table import Table
 from svmqp.io.text import plain
 from svmqp.io.training import Choices, from_grid, from_libsvm
+from svmqp.io.workbooks import workbook_grid
 
 __all__ = ["Schema", "Table", "read", "read_like"]
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Name = str | int
 
 

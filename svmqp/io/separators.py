@@ -69,16 +69,18 @@ def find_separator(text: str, given: str | None) -> str:
 
 def _score(text: str, separator: str) -> float:
     try:
-        rows = [row for row in first_rows(text, separator)[0] if any(row)]
+        rows = [row for row in first_rows(text, separator)[0] if any(row) and row[0][:2] != "# "]
     except csv.Error:  # a whole long line taken for one cell
         return 0
+    rows = [row for row in rows if row[0] != "#" or separator != " "]
     width = usual_width(rows)
     if width < 2:
         return 0
     body = rows[[len(row) for row in rows].index(width) :]
     even = [row for row in body if len(row) == width]
     uncut = sum(any(_is_uncut(cell, separator) for cell in row[:30]) for row in even)
-    return (len(even) - uncut / 2) / len(body) - 0.01 * (len(body) < len(rows))
+    titles = len(rows) - len(body)  # each counts a little against the separator
+    return (len(even) - uncut / 2) / (len(body) + titles / 4)
 
 
 def _is_uncut(cell: str, separator: str) -> bool:

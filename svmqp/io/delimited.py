@@ -1,0 +1,89 @@
+"""A text table as a grid, parsed by pandas."""
+
+import csv
+import io
+import re
+
+import numpy as np
+import pandas as pd
+
+from svmqp.arrays import Array
+from svmqp.errors import InputError
+from svmqp.io.grids import Grid, Layout, noted_head, settle_mark, too_long, trimmed
+from svmqp.io.headers import Head
+from svmqp.io.numbers import MISSING, is_number
+from svmqp.io.separators import find_separator, first_rows
+from svmqp.io.text import plain
+
+
+def text_grid(text: str, layout: Layout, notes: list[str]) -> Grid:
+    separator = find_separator(text, layout.separator)
+    try:
+        rows, starts = first_rows(text, separator, layout.header_row or 0)
+    except csv.Error as error:
+        raise InputError(f"The rows cannot be split ({error}). Check the quotes and --separator.") from None
+    head = noted_head(rows, layout, separator == " ", notes)
+    sample, body = rows[head.start :], text[starts[head.start] :]
+    mark = layout.decimal or settle_mark([cell for row in sample for cell in row], body, separator, layout)
+    width = max([head.width, *map(len, sample)]) + 1  # one more, for a separator that ends a later row
+    words = {j for row in sample[:3] for j, c in enumerate(row) if c not in MISSING and not is_number(c)}
+    columns = _parse(body, separator, "," if mark == "," != separator else ".", width, words, head)
+    if mark == "," == separator:  # pandas took 1.234 for a fraction
+        columns = [_regrouped(column) for column in columns]
+    empty = _all_missing(columns)
+    if empty.any():
+        empty = _empty_rows(body, separator, empty, layout.predicting)
+    return trimmed(columns, empty, head, mark, layout.predicting, notes)
+
+
+def _parse(body: str, separator: str, mark: str, width: int, words: set[int], head: Head) -> list[Array]:
+    """One entry for each row, blank or not. The columns in `words` stay text."""
+    # A header of our own fixes the width. The blank row stops pandas taking a long first row for an index.
+    top = separator.join(map(str, range(width))) + "\n\n"
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(top.encode() + body.encode()),
+            sep=r"\s+" if separator == " " else separator,
+            decimal=mark,
+            dtype=dict.fromkeys(words, object),
+            na_values=list(MISSING),
+            keep_default_na=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
+            raise too_long(int(found[1]) - 2 + head.start, int(found[2]), head.width) from None
+        if found := re.search(r"inside string starting at row (\d+)", str(error)):
+            raise InputError(f"A quote in row {int(found[1]) - 1 + head.start} is never closed.") from None
+        raise InputError(f"The rows cannot be split: {plain(error)}") from None
+    return [column.to_numpy()[1:] for _, column in frame.items()]
+
+
+def _regrouped(column: Array) -> Array:
+    if column.dtype.kind == "f" and (column[np.isfinite(column)] % 1).any():
+        raise InputError("The file has both decimal points and decimal commas. Use one mark throughout.")
+    return column
+
+
+def _all_missing(columns: list[Array]) -> Array:
+    empty = np.ones(len(columns[0]), dtype=bool)
+    for column in columns:
+        empty[empty] = pd.isna(column[empty])
+    return empty
+
+
+def _empty_rows(body: str, separator: str, valueless: Array, predicting: bool) -> Array:
+    """Which rows without a value are no rows at all.
+
+    A row of NAs is a row. So is a row of bare separators among rows to predict, which keeps its place.
+    """
+    lines = body.removesuffix("\n").split("\n")
+    if len(lines) != len(valueless):  # some cell has a line break
+        return valueless
+    end = np.flatnonzero(~valueless).max(initial=0) if predicting else 0
+    empty = valueless.copy()
+    for k in np.flatnonzero(valueless):
+        empty[k] = not lines[k].strip(" " if k < end else separator + ' \t"')
+    return empty
