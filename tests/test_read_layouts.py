@@ -260,3 +260,15 @@ def test_four_threads_read_as_one(tmp_path):
 @pytest.mark.parametrize("label", ["✅", "µ±²", "\x1b[31mé", "≤5‰", "été", "是", "да", "ÄÖÜß§€"])
 def test_utf8_is_read_as_utf8(read, label):
     assert read(CLEAN.replace("yes", label)).y[0] == label
+
+
+@pytest.mark.parametrize("label", ["año", "São Paulo", "crème", "Tromsø", "°C", "€"])
+def test_western_code_page(read, label):
+    table = read(CLEAN.replace("yes", label).encode("cp1252"))
+    assert (table.y[0], "--encoding" in table.notes[0]) == (label, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_at_the_end_of_a_large_file(encoding):
+    text = "1,2,no\n" * 1_600_000 + "3,4,sí\n"
+    assert source.decode(text.encode(encoding), None, [])[-7:] == "3,4,sí\n"

@@ -24,8 +24,15 @@ _PACKED: dict[bytes, Any] = {
     rb"BZh\d(1AY|\x17rE)": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
-_ENCODINGS += ["cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "cp932", "gbk", "cp949", "cp950"]
+# A table has too few words to be judged as prose: so judged, valid UTF-8 passes for Korean and one code
+# page for another. These settings take the first encoding that fits the bytes.
+_CHARSETS: dict[str, Any] = {
+    "cp_isolation": ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"],
+    "steps": 1,
+    "chunk_size": 1,
+    "threshold": 10,
+    "preemptive_behaviour": False,
+}
 
 
 def load(path: str | os.PathLike[str]) -> bytes:
@@ -54,17 +61,16 @@ def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
         except (LookupError, UnicodeError) as error:
             raise InputError(f"--encoding {quoted(encoding)} does not fit: {plain(error)}.") from None
     else:
-        match = charset_normalizer.from_bytes(
-            data, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-        ).best()
+        match = charset_normalizer.from_bytes(data, **_CHARSETS).best()
         if match is None:
             raise InputError("This is not text in a known encoding. If it is text, give its --encoding.")
         text = str(match)
         if not match.encoding.startswith(("ascii", "utf")):
             notes.append(f"Read the text as {match.encoding}. If names look wrong, give the --encoding.")
+    text = text.replace("\0", "")
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text.removeprefix("\ufeff").replace("\0", "").removesuffix("\x1a")
+    return text.removeprefix("\ufeff").removesuffix("\x1a")
 
 
 def _unzip(data: bytes) -> bytes:
