@@ -12,7 +12,7 @@ import pytest
 
 import svmqp
 from svmqp import InputError
-from svmqp.io import source
+from svmqp.io import delimited, source
 
 HEADER = ["length", "mass", "colour", "kind"]
 ROWS = [
@@ -272,3 +272,18 @@ def test_western_code_page(read, label):
 def test_an_accent_at_the_end_of_a_large_file(encoding):
     text = "1,2,no\n" * 1_600_000 + "3,4,sí\n"
     assert source.decode(text.encode(encoding), None, [])[-7:] == "3,4,sí\n"
+
+
+@pytest.mark.parametrize("row", range(999, 1004))
+def test_rows_at_the_edge_of_a_chunk(read, monkeypatch, row):
+    monkeypatch.setattr(delimited, "CHUNK_CELLS", 1)
+
+    def with_row(text):
+        return "a;b;y\n" + "1,5;2;p\n" * (row - 2) + text + "\n" + "3;4;q\n" * 1500
+
+    assert read(with_row("1.200,5;NA ;p")).X.sum() == 3.5 * (row - 2) + 7 * 1500
+    assert read(with_row("1.200,5;0;p")).X[row - 3 : row].tolist() == [[1.5, 2], [1200.5, 0], [3, 4]]
+    assert len(read(with_row("")).y) == row - 2 + 1500
+    for text in "1;x;p", "1;2;p;9", "1;2;p;9;9":
+        with pytest.raises(InputError, match=f"Row {row}"):
+            read(with_row(text))

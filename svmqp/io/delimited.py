@@ -15,6 +15,8 @@ from svmqp.io.numbers import MISSING, is_number
 from svmqp.io.separators import find_separator, first_rows
 from svmqp.io.text import plain
 
+CHUNK_CELLS = 500_000  # parsed at a time, to keep the tokens in the cache
+
 
 def text_grid(text: str, layout: Layout, notes: list[str]) -> Grid:
     separator = find_separator(text, layout.separator)
@@ -40,9 +42,13 @@ def _parse(body: str, separator: str, mark: str, width: int, words: set[int], he
     """One entry for each row, blank or not. The columns in `words` stay text."""
     # A header of our own fixes the width. The blank row stops pandas taking a long first row for an index.
     top = separator.join(map(str, range(width))) + "\n\n"
+    stream = io.BytesIO()
+    stream.write(top.encode())
+    stream.writelines(body[k : k + 2**20].encode() for k in range(0, len(body), 2**20))
+    stream.seek(0)
     try:
-        frame = pd.read_csv(
-            io.BytesIO(top.encode() + body.encode()),
+        with pd.read_csv(
+            stream,
             sep=r"\s+" if separator == " " else separator,
             decimal=mark,
             dtype=dict.fromkeys(words, object),
@@ -51,14 +57,16 @@ def _parse(body: str, separator: str, mark: str, width: int, words: set[int], he
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
-        )
+            chunksize=max(CHUNK_CELLS // width, 1000),
+        ) as chunks:
+            pieces = [[column.to_numpy() for _, column in chunk.items()] for chunk in chunks]
     except pd.errors.ParserError as error:
         if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
             raise too_long(int(found[1]) - 2 + head.start, int(found[2]), head.width) from None
         if found := re.search(r"inside string starting at row (\d+)", str(error)):
             raise InputError(f"A quote in row {int(found[1]) - 1 + head.start} is never closed.") from None
         raise InputError(f"The rows cannot be split: {plain(error)}") from None
-    return [column.to_numpy()[1:] for _, column in frame.items()]
+    return [np.concatenate(column)[1:] for column in zip(*pieces, strict=True)]
 
 
 def _regrouped(column: Array) -> Array:
