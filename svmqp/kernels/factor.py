@@ -1,0 +1,58 @@
+"""A feature map Φ with K ≈ ΦΦᵀ, for the solvers that need one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack, solve_triangular
+
+from svmqp.arrays import EPS, Array, Matrix
+from svmqp.kernels.gram import Gram, StoredGram
+
+
+@dataclass(frozen=True)
+class Factor:
+    features: Matrix
+    pivots: Array | None = None  # the rows whose φ(xₙ) span the factor; `None` if φ is explicit
+
+    def to_gram(self, w: Array) -> Array:
+        """A w in the factor's coordinates, as the Gram matrix holds it: β_P = L_P⁻ᵀw."""
+        if self.pivots is None:
+            return w
+        expansion = np.zeros(self.features.shape[0])
+        if len(self.pivots):
+            expansion[self.pivots] = solve_triangular(self.features[self.pivots], w, lower=True, trans="T")
+        return expansion
+
+
+def pivoted_cholesky(K: Array, tolerance: float) -> tuple[Array, Array]:
+    """(R, order) with K[order, order] ≈ RᵀR, stopping at the first pivot below `tolerance`."""
+    R, order, rank, _ = lapack.dpstrf(K.T, tol=tolerance)
+    return np.triu(R[:rank]), order.astype(np.intp) - 1
+
+
+def factor(gram: Gram, tolerance: float = 1e-12, most: int | None = None) -> Factor | None:
+    """Φ itself or a pivoted Cholesky factor; `None` if that has over `most` columns."""
+    if gram.features is not None:
+        narrow = most is None or gram.features.shape[1] <= most or sparse.issparse(gram.features)
+        return Factor(gram.features) if narrow else None
+    n, floor = gram.n, max(tolerance, 4 * EPS) * max(gram.diagonal.max(), np.finfo(float).tiny)
+    if most is None:
+        R, order = pivoted_cholesky(gram.matrix(), floor)
+        features = np.zeros((n, max(len(R), 1)))
+        features[order, : len(R)] = R.T
+        return Factor(features, order[: len(R)])
+    # One row of K at a time, so that the cost is that of the columns found and K is never formed.
+    R, rest, pivots, everything = np.zeros((most + 1, n)), gram.diagonal.copy(), [], np.arange(n)
+    while rest[pivot := int(rest.argmax())] > floor:
+        k = len(pivots)
+        if k == most:
+            return None
+        row = gram.K[pivot] if isinstance(gram, StoredGram) else gram.block(np.array([pivot]), everything)[0]
+        R[k] = (row - R[:k, pivot] @ R[:k]) / np.sqrt(rest[pivot])
+        rest -= R[k] ** 2
+        rest[pivot] = 0
+        pivots.append(pivot)
+    return Factor(np.ascontiguousarray(R[: max(len(pivots), 1)].T), np.array(pivots, np.intp))

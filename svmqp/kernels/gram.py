@@ -1,0 +1,228 @@
+"""The matrix K of the training rows, however it is held.
+
+A weight vector w is held in the coordinates that suit K: as itself where φ is explicit, and
+elsewhere as the coefficients of its expansion w = Σ wₙφ(xₙ).
+"""
+
+from __future__ import annotations
+
+import sys
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from svmqp import threads
+from svmqp.arrays import EPS, Array, Matrix, dense, squared_norms
+from svmqp.kernels import products
+from svmqp.kernels.functions import Kernel
+
+_CACHED_FROM = 96  # with fewer terms in a kernel value, computing it again beats fetching it
+
+
+class Gram(ABC):
+    diagonal: Array
+    features: Matrix | None = None  # Φ, where φ is explicit
+    rough = False  # whether `single=True` really works in float32, and so is faster and less exact
+    _last: tuple[Array, Array] | None = None
+
+    @property
+    def n(self) -> int:
+        return len(self.diagonal)
+
+    @abstractmethod
+    def block(self, rows: Array, columns: Array, single: bool = False) -> Array:
+        """K[rows, columns] as a new array, of float32 if `single`."""
+
+    @abstractmethod
+    def times(self, rows: Array, columns: Array, coef: Array, single: bool = False) -> Array:
+        """K[rows, columns] @ coef"""
+
+    def matrix(self) -> Array:
+        """All of K, by NumPy alone. Do not write to it."""
+        return self.block(np.arange(self.n), np.arange(self.n))
+
+    def lift(self, beta: Array) -> Array:
+        """w = Φᵀβ"""
+        return beta
+
+    def values(self, w: Array) -> Array:
+        """Φw in float64. The polish and the certificate ask for the same one, so the last is kept."""
+        last = self._last
+        if last is None or not np.array_equal(last[0], w):
+            support = np.flatnonzero(w)
+            self._last = last = w.copy(), self.times(np.arange(self.n), support, w[support])
+        return last[1]
+
+    def norm_squared(self, w: Array) -> float:
+        return float(w @ self.values(w))
+
+    @cached_property
+    def lengths(self) -> Array:
+        """‖φ(xₙ)‖"""
+        return np.sqrt(np.abs(self.diagonal))
+
+    def noise(self, w: Array, beta: Array) -> Array:
+        """About how far rounding moves each entry of Φw."""
+        return EPS * float(np.linalg.norm(w * self.lengths)) * self.lengths
+
+
+class FeatureGram(Gram):
+    """K = ΦΦᵀ, held as Φ."""
+
+    features: Matrix
+
+    def __init__(self, features: Matrix) -> None:
+        self.features, self.diagonal = features, squared_norms(features)
+
+    def block(self, rows: Array, columns: Array, single: bool = False) -> Array:
+        left = self.features[rows]
+        right = left if rows is columns else self.features[columns]
+        if sparse.issparse(left) and left.nnz > 0.03 * np.prod(left.shape):
+            left, right = dense(left), dense(right)
+        return np.ascontiguousarray(dense(left @ right.T), np.float32 if single else float)
+
+    def times(self, rows: Array, columns: Array, coef: Array, single: bool = False) -> Array:
+        w = coef @ self.features[columns]
+        return self.values(w)[rows] if 4 * len(rows) > self.n else self.features[rows] @ w
+
+    def lift(self, beta: Array) -> Array:
+        return beta @ self.features
+
+    def values(self, w: Array) -> Array:
+        return self.features @ w
+
+    def norm_squared(self, w: Array) -> float:
+        return float(w @ w)
+
+    @cached_property
+    def _magnitudes(self) -> Matrix:
+        return abs(self.features)
+
+    def noise(self, w: Array, beta: Array) -> Array:
+        # The second term is all that is left where w = 0.
+        return EPS * (self._magnitudes @ (np.abs(w) + EPS * (np.abs(beta) @ self._magnitudes)))
+
+
+class StoredGram(Gram):
+    """K held whole."""
+
+    def __init__(self, K: Array) -> None:
+        self.K, self.diagonal = K, K.diagonal().copy()
+
+    def matrix(self) -> Array:
+        return self.K
+
+    def block(self, rows: Array, columns: Array, single: bool = False) -> Array:
+        return _gather(self.K, rows, columns, single)
+
+    def times(self, rows: Array, columns: Array, coef: Array, single: bool = False) -> Array:
+        return _combine(self.K, columns, coef, rows)
+
+    def values(self, w: Array) -> Array:
+        return self.K @ w if self.n <= products.SMALL else super().values(w)
+
+
+class ComputedGram(Gram):
+    """K worked out from the rows of X whenever a part of it is needed."""
+
+    def __init__(self, kernel: Kernel, X: Matrix) -> None:
+        self.kernel, self.X, self.diagonal = kernel, X, kernel.diagonal(X)
+        # float32 must hold the kernel's values, and tell near rows apart at the kernel's scale.
+        self.rough = bool(kernel.metric) and 1e-15 < self.diagonal.max() < 1e15 and self._reach() < 1e5
+
+    def _reach(self) -> float:
+        power = 1 if self.kernel.metric == "cityblock" else 2
+        span = float(self._single.max()) - float(self._single.min())
+        return getattr(self.kernel, "gamma", 1) * span**power if 1e-12 < span < 1e12 else np.inf
+
+    @cached_property
+    def _single(self) -> Matrix:
+        shift = self.kernel.strictly_definite and not sparse.issparse(self.X)
+        with np.errstate(over="ignore"):
+            return (self.X - self.X[0] if shift else self.X).astype(np.float32)
+
+    def _data(self, single: bool) -> Matrix:
+        return self._single if single and self.rough else self.X
+
+    def matrix(self) -> Array:
+        return self.kernel(self.X, self.X)
+
+    def block(self, rows: Array, columns: Array, single: bool = False) -> Array:
+        X = self._data(single)
+        out = np.empty((len(rows), len(columns)), X.dtype)
+        products.fill(self.kernel, X, columns, X[rows], out, np.arange(len(rows)), compiled=True)
+        return out.astype(np.float32, copy=False) if single else out
+
+    def times(self, rows: Array, columns: Array, coef: Array, single: bool = False) -> Array:
+        X = self._data(single)
+        return products.product(self.kernel, X, rows, X[columns], coef, compiled=True)
+
+
+class CachedGram(ComputedGram):
+    """For a costly kernel: the rows of K that products use are kept, until `memory` bytes are full."""
+
+    def __init__(self, kernel: Kernel, X: Matrix, memory: float) -> None:
+        super().__init__(kernel, X)
+        self.store = np.empty((int(min(self.n, memory / 8 / self.n)), self.n))  # untouched pages cost nothing
+        self.slot, self.filled = np.full(self.n, -1), 0
+
+    def block(self, rows: Array, columns: Array, single: bool = False) -> Array:
+        if (self.slot[rows] < 0).any():
+            return super().block(rows, columns, single)
+        return _gather(self.store, self.slot[rows], columns, single)
+
+    def times(self, rows: Array, columns: Array, coef: Array, single: bool = False) -> Array:
+        new = np.unique(columns[self.slot[columns] < 0])[: len(self.store) - self.filled]
+        if len(new):
+            slots = self.filled + np.arange(len(new))
+            products.fill(self.kernel, self.X, np.arange(self.n), self.X[new], self.store, slots, compiled=True)
+            self.slot[new], self.filled = slots, self.filled + len(new)
+        kept = self.slot[columns] >= 0
+        total = _combine(self.store, self.slot[columns[kept]], coef[kept], rows)
+        return total if kept.all() else total + super().times(rows, columns[~kept], coef[~kept], single)
+
+
+def implicit_gram(kernel: Kernel, X: Matrix, memory: float) -> Gram:
+    """The best way to hold K for a kernel with no explicit φ."""
+    n = X.shape[0]
+    if n <= products.SMALL:
+        return StoredGram(kernel(X, X))
+    terms = X.nnz / n if sparse.issparse(X) else X.shape[1]
+    if terms >= _CACHED_FROM or not kernel.metric:
+        return CachedGram(kernel, X, memory)
+    return ComputedGram(kernel, X)
+
+
+def _gather(K: Array, slots: Array, columns: Array, single: bool) -> Array:
+    out = np.empty((len(slots), len(columns)), np.float32 if single else float)
+    if K.shape[1] <= products.SMALL or not _tiles_loaded():
+        out[:] = K[np.ix_(slots, columns)]
+        return out
+    from svmqp.kernels.tiles import gather
+
+    spans = products.pieces(len(slots), 16 * len(columns))
+    threads.share(lambda span: gather(K, slots[slice(*span)], columns, out[slice(*span)]), spans)
+    return out
+
+
+def _combine(K: Array, slots: Array, coef: Array, columns: Array) -> Array:
+    """coef @ K[slots, columns]"""
+    out = np.zeros(K.shape[1])
+    if K.shape[1] <= products.SMALL or not _tiles_loaded():
+        for first in range(0, len(slots), 256):
+            out += coef[first : first + 256] @ K[slots[first : first + 256]]
+    elif 12 * len(columns) < len(out):
+        return coef @ _gather(K, slots, columns, False)
+    else:
+        from svmqp.kernels.tiles import combine_rows
+
+        spans = products.pieces(len(out), 4 * len(slots))
+        threads.share(lambda span: combine_rows(K, slots, coef, *span, out), spans)
+    return out[columns]
+
+
+def _tiles_loaded() -> bool:
+    """Copying rows is not worth loading Numba for, but is faster with it."""
+    return "svmqp.lanes" in sys.modules

@@ -1,0 +1,79 @@
+"""Blocks of k(X, Z) and products with them, in pieces that keep memory flat and Ctrl-C prompt.
+
+X and Z are both dense or both sparse, and of one precision.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp import threads
+from svmqp.arrays import Array, Matrix
+from svmqp.kernels.functions import Kernel
+
+SMALL = 300  # up to this many rows a problem uses NumPy alone, and so never waits for a compilation
+_NUMPY_BLOCK = 2**19  # kernel values held at once
+_SHARED_FROM, _LONGEST_PIECE = 3e6, 1e9  # in multiply-adds
+
+
+def pieces(rows: int, work_per_row: float) -> list[tuple[int, int]]:
+    """Ranges of rows: one for a small job, else a few for each core, and none that takes long."""
+    work = rows * work_per_row
+    count = 1 if work < _SHARED_FROM else max(min(work / _SHARED_FROM + 1, 4 * threads.count()), work / _LONGEST_PIECE)
+    size = 64 * (int(rows / count / 64) + 1)
+    return [(first, min(first + size, rows)) for first in range(0, rows, size)]
+
+
+def fill(kernel: Kernel, X: Matrix, rows: Array, Z: Matrix, out: Array, slots: Array, *, compiled: bool) -> None:
+    """out[slots] = k(Z, X[rows])"""
+    _evaluate(kernel, X, rows, Z, np.zeros(0, X.dtype), slots, out, compiled)
+
+
+def product(kernel: Kernel, X: Matrix, rows: Array, Z: Matrix, coef: Array, *, compiled: bool) -> Array:
+    """k(X[rows], Z) @ coef"""
+    out = np.zeros((1, len(rows)), X.dtype)
+    _evaluate(kernel, X, rows, Z, coef.astype(X.dtype), np.zeros(0, np.intp), out, compiled)
+    return out[0]
+
+
+def _evaluate(
+    kernel: Any, X: Matrix, rows: Array, Z: Matrix, coef: Array, slots: Array, out: Array, compiled: bool
+) -> None:
+    if not Z.shape[0]:
+        return
+    if not (compiled and kernel.metric):
+        step = max(16, _NUMPY_BLOCK // Z.shape[0])
+        for first in range(0, len(rows), step):
+            block = kernel(Z, X[rows[first : first + step]])
+            out[0 if len(coef) else slots, first : first + step] = coef @ block if len(coef) else block
+        return
+
+    from svmqp.kernels import tiles
+
+    metric, gamma = tiles.METRICS.index(kernel.metric), float(kernel.gamma)
+    formula = (metric, gamma, float(getattr(kernel, "coef0", 0)), getattr(kernel, "degree", 1))
+    if sparse.issparse(X):
+        d, terms = X.shape[1], Z.nnz
+        if d > terms:  # only the columns in use need a place in the panel
+            used, columns = np.unique(np.concatenate([X.indices, Z.indices]), return_inverse=True)
+            d, x_columns, z_columns = len(used), columns[: X.nnz], columns[X.nnz :]
+        else:
+            x_columns, z_columns = X.indices, Z.indices
+        x, z = _parts(X, x_columns), _parts(Z, z_columns)
+
+        def task(span: tuple[int, int]) -> None:
+            tiles.sparse_tiles(x, rows, *span, z, formula, coef, slots, out, d)
+    else:
+        terms = Z.size
+
+        def task(span: tuple[int, int]) -> None:
+            tiles.dense_tiles(X, rows, *span, Z, formula, coef, slots, out)
+
+    threads.share(task, pieces(len(rows), (terms + 12 * Z.shape[0]) * X.dtype.itemsize / 8))
+
+
+def _parts(X: Matrix, columns: Array) -> tuple[Array, Array, Array]:
+    return X.data, columns.astype(np.int32, copy=False), X.indptr.astype(np.int64, copy=False)

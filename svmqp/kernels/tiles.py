@@ -1,0 +1,142 @@
+"""Compiled kernel evaluation, one register tile at a time.
+
+A panel of rows of X is transposed so that each feature is one vector, and every row of Z is run
+against it. The kernel values are either stored, or multiplied by `coef` and summed without ever
+reaching memory. Dense distances are sums of differences, so nothing cancels.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import Array
+from svmqp.lanes import BYTES, compiled, exp2, full, load, magnitude, store
+
+METRICS = ("sqeuclidean", "cityblock", "dot")
+Formula = tuple[int, float, float, int]  # the metric's position, γ, coef0, degree
+Csr = tuple[Array, Array, Array]  # data, indices, indptr
+
+_LOG2_E = float(np.log2(np.e))
+
+
+@compiled
+def _add_term(total: Any, x: Any, z: Any, metric: int) -> Any:
+    if metric == 0:
+        return total + (x - z) * (x - z)
+    if metric == 1:
+        return total + magnitude(x - z)
+    return total + x * z
+
+
+@compiled
+def _finish(total: Any, formula: Formula) -> Any:
+    metric, gamma, coef0, degree = formula
+    if metric < 2:
+        return exp2(total * (-gamma * _LOG2_E))
+    base = value = total * gamma + coef0
+    for _ in range(degree - 1):
+        value = value * base
+    return value
+
+
+@compiled
+def _put(out: Array, row: int, start: int, count: int, values: Any, spare: Array) -> None:
+    if count == len(spare):
+        store(out, row * out.shape[1] + start, values)
+    else:
+        store(spare, 0, values)
+        for lane in range(count):
+            out[row, start + lane] = spare[lane]
+
+
+@compiled
+def dense_tiles(
+    X: Array, rows: Array, first: int, last: int, Z: Array, formula: Formula, coef: Array, slots: Array, out: Array
+) -> None:
+    """For p in first…last: out[slots[j], p] = k(Z[j], X[rows[p]]) or, given `coef`, their weighted sum."""
+    width, d, m, metric = BYTES // X.itemsize, X.shape[1], Z.shape[0], formula[0]
+    panel, spare = np.zeros((d, width), X.dtype), np.empty(width, X.dtype)
+    for start in range(first, last, width):
+        count = min(width, last - start)
+        for lane in range(count):
+            row = rows[start + lane]
+            for k in range(d):
+                panel[k, lane] = X[row, k]
+        total = full(X, 0)
+        for j in range(0, m, 4):
+            j1, j2, j3 = min(j + 1, m - 1), min(j + 2, m - 1), min(j + 3, m - 1)
+            a = b = c = e = full(X, 0)
+            for k in range(d):
+                x = load(panel, k * width)
+                a = _add_term(a, x, Z[j, k], metric)
+                b = _add_term(b, x, Z[j1, k], metric)
+                c = _add_term(c, x, Z[j2, k], metric)
+                e = _add_term(e, x, Z[j3, k], metric)
+            for i in range(j, min(j + 4, m)):
+                value = _finish(a, formula)
+                a, b, c = b, c, e
+                if len(coef):
+                    total = total + value * coef[i]
+                else:
+                    _put(out, slots[i], start, count, value, spare)
+        if len(coef):
+            _put(out, 0, start, count, total, spare)
+
+
+@compiled
+def sparse_tiles(
+    X: Csr, rows: Array, first: int, last: int, Z: Csr, formula: Formula, coef: Array, slots: Array, out: Array, d: int
+) -> None:
+    """`dense_tiles` for sparse rows. A distance starts as that from x to 0, and z's entries amend it."""
+    (values, columns, ends), (z_values, z_columns, z_ends), metric = X, Z, formula[0]
+    width, m = BYTES // values.itemsize, len(z_ends) - 1
+    panel, spare = np.zeros((d, width), values.dtype), np.empty(width, values.dtype)
+    z_squares, origin = np.zeros(m, values.dtype), np.zeros(width, values.dtype)
+    for j in range(m if metric == 0 else 0):
+        for k in range(z_ends[j], z_ends[j + 1]):
+            z_squares[j] += z_values[k] * z_values[k]
+    for start in range(first, last, width):
+        count = min(width, last - start)
+        for lane in range(count):
+            origin[lane] = 0
+            for k in range(ends[rows[start + lane]], ends[rows[start + lane] + 1]):
+                panel[columns[k], lane] = values[k]
+                origin[lane] += values[k] * values[k] if metric == 0 else abs(values[k])
+        total = full(values, 0)
+        for j in range(m):
+            a = full(values, 0)
+            for k in range(np.uint64(z_ends[j]), np.uint64(z_ends[j + 1])):
+                x = load(panel, z_columns[k] * width)
+                a = a + (magnitude(x - z_values[k]) - magnitude(x)) if metric == 1 else a + x * z_values[k]
+            if metric < 2:
+                a = load(origin, 0) + (a if metric == 1 else z_squares[j] - a * 2)
+            if len(coef):
+                total = total + _finish(a, formula) * coef[j]
+            else:
+                _put(out, slots[j], start, count, _finish(a, formula), spare)
+        if len(coef):
+            _put(out, 0, start, count, total, spare)
+        for lane in range(count):
+            for k in range(ends[rows[start + lane]], ends[rows[start + lane] + 1]):
+                panel[columns[k], lane] = 0
+
+
+@compiled
+def combine_rows(K: Array, slots: Array, coef: Array, first: int, last: int, out: Array) -> None:
+    """out[first:last] += coef @ K[slots, first:last], without copying the rows."""
+    part = out[first:last]
+    for j in range(len(slots)):
+        row, c = K[slots[j], first:last], coef[j]
+        for p in range(len(part)):
+            part[p] += c * row[p]
+
+
+@compiled
+def gather(K: Array, slots: Array, columns: Array, out: Array) -> None:
+    """out = K[np.ix_(slots, columns)], several times faster."""
+    for j in range(len(slots)):
+        row = K[slots[j]]
+        for p in range(len(columns)):
+            out[j, p] = row[np.uint64(columns[p])]

@@ -1,0 +1,163 @@
+"""A vector of floats that lives in registers, as a Numba type.
+
+LLVM does not vectorise `exp`, a running arg-min or a register tile by itself. With this type the
+inner loops say so directly, and stay ordinary Python. A vector spans several machine registers,
+which hides their latency; LLVM splits it to suit the processor.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+# Four accumulators of this size, and their operands, fit the registers.
+BYTES = 256 if binding.get_host_cpu_features().get("avx512f") else 64
+_FUSE = ("contract",)
+_INT = ir.IntType(32)
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile on first use. Numba caches beside the source, or else in the user's cache folder."""
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # neither folder can be written
+        return numba.njit(**options)(function)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.count = dtype, 8 * BYTES // dtype.bitwidth
+        super().__init__(f"Lanes({dtype})")
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(ir.FloatType() if self.dtype.bitwidth == 32 else ir.DoubleType(), self.count)
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, lanes.vector)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), Lanes(signature.args[0].dtype).vector.as_pointer())
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    if isinstance(kind, Lanes):
+        return value
+    empty = ir.Constant(lanes.vector, None)
+    first = builder.insert_element(empty, context.cast(builder, value, kind, lanes.dtype), _INT(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT, lanes.count), None))
+
+
+def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    vector = args[0].type
+    suffix = f"v{vector.count}f{32 if isinstance(vector.element, ir.FloatType) else 64}"
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
+    return builder.call(function, args, fastmath=("nnan",))
+
+
+def _elementwise(emit: Callable[..., Any], *kinds: Any) -> Any:
+    """The signature and code of an operation on vectors; a scalar stands for a vector full of it."""
+    lanes = next(kind for kind in kinds if isinstance(kind, Lanes))
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(args, signature.args, strict=True)
+        return emit(builder, *(_spread(context, builder, value, kind, lanes) for value, kind in pairs))
+
+    return lanes(*kinds), generate
+
+
+@intrinsic
+def load(_: Any, array: Any, at: Any) -> Any:
+    """The vector at a flat offset of a C-ordered array. Bounds are not checked."""
+    return Lanes(array.dtype)(array, types.intp), lambda c, b, s, a: b.load(_address(c, b, s, a), align=4)
+
+
+@intrinsic
+def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
+
+    return types.void(array, types.intp, vector), generate
+
+
+@intrinsic
+def full(_: Any, like: Any, value: Any) -> Any:
+    """A vector full of `value`, in the precision of the array `like`."""
+    lanes = Lanes(like.dtype)
+    return lanes(like, value), lambda c, b, s, a: _spread(c, b, a[1], s.args[1], lanes)
+
+
+@intrinsic
+def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return _elementwise(lambda o, a, b, x, y: o.select(o.fcmp_ordered("<", a, b), x, y), a, b, then, otherwise)
+
+
+@intrinsic
+def magnitude(_: Any, vector: Any) -> Any:
+    return _elementwise(lambda builder, v: _llvm(builder, "fabs", v.type, v), vector)
+
+
+@intrinsic
+def smallest(_: Any, vector: Any) -> Any:
+    return vector.dtype(vector), lambda c, b, s, a: _llvm(b, "vector.reduce.fmin", a[0].type.element, a[0])
+
+
+@intrinsic
+def exp2(_: Any, vector: Any) -> Any:
+    """2ʸ for y ≤ 0, to within two units in the last place: 2ⁿ by its bits, times a series in y − n.
+
+    Results are kept far above the subnormal numbers, on which arithmetic is slow.
+    """
+    bits = vector.dtype.bitwidth
+    digits, bias, floor, degree = (23, 127, -60.0, 6) if bits == 32 else (52, 1023, -400.0, 12)
+    integers = ir.VectorType(ir.IntType(bits), vector.count)
+
+    def emit(builder: Any, y: Any) -> Any:
+        def number(value: float, kind: Any = y.type) -> Any:
+            return ir.Constant(kind, [value] * kind.count)
+
+        y = builder.select(builder.fcmp_ordered(">", y, number(floor)), y, number(floor))
+        rounder = number(1.5 * 2**digits + bias)  # adding it leaves n + bias in the lowest bits
+        shifted = builder.fadd(y, rounder)
+        rest = builder.fsub(y, builder.fsub(shifted, rounder))
+        terms = [float(np.dtype(f"f{bits // 8}").type(math.log(2) ** k / math.factorial(k))) for k in range(degree + 1)]
+        series = number(terms.pop())
+        for term in reversed(terms):
+            series = builder.fadd(builder.fmul(series, rest, flags=_FUSE), number(term), flags=_FUSE)
+        power = builder.shl(builder.bitcast(shifted, integers), number(digits, integers))
+        return builder.fmul(series, builder.bitcast(power, y.type))
+
+    return _elementwise(emit, vector)
+
+
+def _define(operation: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return _elementwise(lambda builder, x, y: getattr(builder, instruction)(x, y, flags=_FUSE), a, b)
+
+    def choose(a, b):  # type: ignore[no-untyped-def]  # Numba wants the same signature as the lambda's
+        return (lambda a, b: apply(a, b)) if isinstance(a, Lanes) or isinstance(b, Lanes) else None
+
+    overload(operation)(choose)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,0 +1,114 @@
+"""Work on several cores, within the limits that the user has set.
+
+Compiled loops release the GIL and run on a plain thread pool, which, unlike Numba's own
+threading layers, is safe both under other threads and across a fork.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller sees it)
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+
+_sharing = ContextVar("sharing", default=False)  # true inside `share`, whose tasks get one core each
+_lock = threading.Lock()
+_holders = 0  # calls that are inside `serial_blas`
+_allowed: list[int] = []  # each BLAS library's thread count before the first of them
+
+
+@cache
+def _libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="svmqp")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _set_blas(counts: Iterable[int]) -> None:
+    for library, threads in zip(_libraries(), counts, strict=True):
+        library.set_num_threads(threads)
+
+
+def count() -> int:
+    """As many threads as BLAS may use, so `OMP_NUM_THREADS`, threadpoolctl and joblib all apply."""
+    if _sharing.get():
+        return 1
+    with _lock:
+        limits = _allowed if _holders else [library.num_threads for library in _libraries()]
+    stated = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
+    return max(1, min([os.cpu_count() or 1, *limits, *(int(n) for n in stated if n.isdigit())]))
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on one thread: its idle threads spin, and would take cores from ours."""
+    global _holders, _allowed
+    with _lock:
+        if not _holders:
+            _allowed = [library.num_threads for library in _libraries()]
+            _set_blas([1] * len(_allowed))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _set_blas(_allowed)
+
+
+@contextmanager
+def parallel_blas(worthwhile: bool) -> Iterator[None]:
+    """Give BLAS its threads back for one large operation, if no other call is running."""
+    with _lock:
+        if lend := worthwhile and _holders == 1 and not _sharing.get():
+            _set_blas(_allowed)
+    try:
+        yield
+    finally:
+        if lend:
+            _set_blas([1] * len(_allowed))
+
+
+def share(task: Callable[[T], object], items: Iterable[T]) -> None:
+    """Call `task` on every item, on all allowed cores. An error or Ctrl-C abandons the rest."""
+    queue = deque(items)
+
+    def work() -> None:
+        token = _sharing.set(True)
+        try:
+            while True:
+                try:
+                    item = queue.popleft()
+                except IndexError:
+                    return
+                task(item)
+        finally:
+            queue.clear()
+            _sharing.reset(token)
+
+    if len(queue) == 1:
+        task(queue[0])
+        return
+    helpers = [_pool().submit(work) for _ in range(min(count(), len(queue)) - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
