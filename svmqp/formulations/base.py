@@ -1,0 +1,128 @@
+"""What every formulation has besides its two statements: its targets, and its decision."""
+
+from __future__ import annotations
+
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from svmqp.arrays import Array, as_column, as_vector
+from svmqp.errors import InputError
+
+if TYPE_CHECKING:
+    from svmqp.data import Data
+    from svmqp.kkt import Certificate
+    from svmqp.problem import Problem
+    from svmqp.statements.statement import Sample, Statement
+
+
+class Formulation(ABC):
+    """A frozen dataclass of parameters, with a primal and a dual. The other methods have defaults."""
+
+    name: ClassVar[str]  # on the command line: SoftMargin is soft-margin
+    task: ClassVar[str]  # "classification", "regression" or "novelty"
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", cls.__name__).lower())
+
+    @abstractmethod
+    def primal(self, d: Sample) -> Statement: ...
+
+    @abstractmethod
+    def dual(self, d: Sample) -> Statement: ...
+
+    @abstractmethod
+    def targets(self, y: Any, weights: Array) -> tuple[Array, Array | None]:
+        """t, and the labels that −1 and +1 stand for, if any."""
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in getattr(self, "__dataclass_fields__", ()) if name in vars(self)}
+
+    def resolved(self, data: Data) -> Self:
+        """The formulation with any parameter that depends on the data made a number."""
+        return self
+
+    def check(self, problem: Problem) -> None:  # noqa: B027
+        """Before solving: raise if the problem plainly has no solution."""
+
+    def explain_ray(self, problem: Problem, beta: Array) -> None:  # noqa: B027
+        """The dual seems to grow without end along β: raise what that means, if it can be proved."""
+
+    def review(self, problem: Problem, certificate: Certificate | None) -> None:  # noqa: B027
+        """After solving, or failing to: raise if the optimum is of no use as a model."""
+
+    def intercept(self, values: Mapping[str, Any]) -> float:
+        """b, from the primal's scalar variables."""
+        return float(values.get("b", 0))
+
+    def decision(self, w_dot_phi: Array, values: Mapping[str, Any], diagonal: Callable[[], Array]) -> Array:
+        """y(x), given wᵀφ(x), the primal's scalar variables and, on demand, k(x, x)."""
+        return w_dot_phi + self.intercept(values)
+
+    def predictions(self, decision: Array, classes: Array | None, rounding: float) -> Array:
+        return decision
+
+    def margin(self, values: Mapping[str, Any], w_norm: float) -> float:
+        """The margin's half-width."""
+        return 1 / w_norm if w_norm else math.inf
+
+
+class Classification(Formulation):
+    """Two classes with any labels. The larger label in sort order is t = +1."""
+
+    task = "classification"
+
+    def targets(self, y: Any, weights: Array) -> tuple[Array, Array | None]:
+        labels = as_column(_required(y), len(weights), "y")
+        if labels.dtype.kind in "fc":
+            as_vector(labels, len(weights), "y")
+        try:
+            classes = np.unique(labels[weights > 0])
+            missing = any(label is None or label != label for label in classes)
+        except TypeError:
+            missing = True
+        if missing:
+            raise InputError("y has a missing label (None or NaN), or mixes text with numbers.")
+        if len(classes) != 2:
+            shown = ", ".join(map(repr, classes[:5].tolist())) + ", …" * (len(classes) > 5)
+            where = " on the rows of positive weight" * (not weights.all())
+            advice = " For more, use svmqp.estimators.SVC; for a numeric target, a regression." * (len(classes) > 2)
+            raise InputError(
+                f"{type(self).__name__} needs exactly two classes, but y has "
+                f"{'one class' if len(classes) == 1 else f'{len(classes)} classes'}{where}: {shown}.{advice}"
+            )
+        return np.where(labels == classes[1], 1.0, -1.0), classes
+
+    def predictions(self, decision: Array, classes: Array | None, rounding: float) -> Array:
+        assert classes is not None
+        return classes[(decision > 0).astype(np.intp)]
+
+
+class Regression(Formulation):
+    task = "regression"
+
+    def targets(self, y: Any, weights: Array) -> tuple[Array, Array | None]:
+        return as_vector(_required(y), len(weights), "y").copy(), None
+
+
+class Novelty(Formulation):
+    """No targets. A prediction is +1 inside the region or, within rounding, on its edge, and −1 outside."""
+
+    task = "novelty"
+
+    def targets(self, y: Any, weights: Array) -> tuple[Array, Array | None]:
+        return np.ones(len(weights)), None
+
+    def predictions(self, decision: Array, classes: Array | None, rounding: float) -> Array:
+        return np.where(decision >= -rounding, 1, -1)
+
+
+def _required(y: Any) -> Any:
+    if y is None:
+        raise InputError("y is missing: this formulation needs a target for each row.")
+    return y

@@ -1,0 +1,59 @@
+"""The classifier in which ν bounds the shares of margin errors and of support vectors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import cvxpy as cp
+
+from svmqp.arrays import check_number
+from svmqp.formulations import hulls
+from svmqp.formulations.base import Classification
+from svmqp.statements.statement import Sample, Statement
+
+if TYPE_CHECKING:
+    from svmqp.kkt import Certificate
+    from svmqp.problem import Problem
+
+
+@dataclass(frozen=True)
+class NuClassification(Classification):
+    """primal   min ½‖w‖² − νρ + Σ s·ξ / W    subject to  t·y ≥ ρ − ξ,  ξ ≥ 0,  ρ ≥ 0
+    dual     max −½ βᵀKβ                   subject to  0 ≤ a ≤ s/W,  Σ t·a = 0,  Σ a ≥ ν
+    link     β = t·a
+    """
+
+    nu: float = 0.5
+
+    def __post_init__(self) -> None:
+        check_number("nu", self.nu, above=0, most=1)
+
+    def primal(self, d: Sample) -> Statement:
+        b, rho, xi = cp.Variable(name="b"), cp.Variable(name="rho"), cp.Variable(d.n, name="xi")
+        return Statement(
+            cp.Minimize(d.w_squared / 2 - d.nu * rho + d.s @ xi / d.W),
+            a=cp.multiply(d.t, d.w_dot_phi + b) >= rho - xi,
+            mu=xi >= 0,
+            delta=rho >= 0,
+        )
+
+    def dual(self, d: Sample) -> Statement:
+        a = cp.Variable(d.n, name="a")
+        return Statement(
+            cp.Maximize(-d.kernel_form(cp.multiply(d.t, a)) / 2),
+            surplus=a >= 0,
+            xi=a <= d.s / d.W,
+            b=d.t @ a == 0,
+            rho=cp.sum(a) >= d.nu,
+        )
+
+    def check(self, problem: "Problem") -> None:
+        hulls.refuse_large_nu(problem, self.nu)
+
+    def review(self, problem: "Problem", certificate: "Certificate | None") -> None:
+        """A primal value below 0 proves that w ≠ 0. Without one, ν may be too small."""
+        if certificate is None or certificate.primal >= 0 or certificate.is_zero:
+            hulls.refuse_small_nu(problem, self.nu, certificate is not None and certificate.is_zero)
+
+    def margin(self, values: Mapping[str, Any], w_norm: float) -> float:
+        return float(values["rho"] * super().margin(values, w_norm))

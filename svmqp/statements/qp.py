@@ -1,0 +1,114 @@
+"""The dual as arrays: the one problem that the built-in solvers and the polish know."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from svmqp.arrays import EPS, Array
+
+
+@dataclass(frozen=True)
+class DualQP:
+    """minimise ½ κ βᵀKβ + ½ Σ D·x² + qᵀx  subject to  lower ≤ x ≤ upper, Ax = r,
+
+    where β[row[j]] is the sum of sign[j]·x[j]. A has at most two rows, and x is scaled so that
+    each column of A holds a single 1 or none: each row fixes the sum of one group of variables.
+    The exception is the slack of an inequality, which comes last and may touch both rows.
+    """
+
+    n: int  # the length of β
+    kappa: float
+    row: Array
+    sign: Array
+    q: Array
+    D: Array
+    lower: Array
+    upper: Array
+    A: Array
+    r: Array
+    has_slack: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.q)
+
+    @cached_property
+    def groups(self) -> list[Array]:
+        """The variables of each row of A, without the slack."""
+        return [np.flatnonzero(line[: self.size - self.has_slack]) for line in self.A]
+
+    @cached_property
+    def plain(self) -> bool:
+        """Whether x is β itself, which saves passes over the rows."""
+        return self.size == self.n and bool((self.sign == 1).all() and (self.row == np.arange(self.n)).all())
+
+    def beta(self, x: Array) -> Array:
+        return x if self.plain else np.bincount(self.row, self.sign * x, self.n)
+
+    def spread(self, values: Array) -> Array:
+        """The kernel form's share of the gradient, given Kβ."""
+        share = values if self.plain else self.sign * values[self.row]
+        return share if self.kappa == 1 else self.kappa * share
+
+    def gradient(self, x: Array, values: Array) -> Array:
+        return self.spread(values) + self.q + self.D * x
+
+    def objective(self, x: Array, w_squared: float) -> float:
+        return float(self.kappa * w_squared / 2 + x @ (self.q + self.D * x / 2))
+
+    def violation(self, x: Array, reduced: Array) -> Array:
+        """How much each variable gains by leaving its place, given the gradient plus Aᵀλ; ≤ 0 if nothing."""
+        return np.maximum(np.where(x < self.upper, -reduced, -np.inf), np.where(x > self.lower, reduced, -np.inf))
+
+    def hessian(self, K: Array) -> Array:
+        """The Hessian in x, given K[row, row], which it overwrites."""
+        factors = np.sqrt(self.kappa) * self.sign
+        if (factors != 1).any():
+            K *= factors.astype(K.dtype)
+            K *= factors.astype(K.dtype)[:, None]
+        K.reshape(-1)[:: len(K) + 1] += self.D
+        return K
+
+    def part(self, chosen: Array, x: Array) -> DualQP:
+        """The `chosen` variables, in ascending order, with the others held where `x` has them.
+
+        The held variables' share of β is left for the caller to add.
+        """
+        fields = {name: getattr(self, name)[chosen] for name in ("row", "sign", "q", "D", "lower", "upper")}
+        A, has_slack = self.A[:, chosen], self.has_slack and self.size - 1 in chosen[-1:]
+        return replace(self, **fields, A=A, r=self.r - self.A @ x + A @ x[chosen], has_slack=has_slack)
+
+    def cold_start(self) -> Array:
+        """A feasible point with few non-zero entries, spread over the data."""
+        shuffled = np.random.default_rng(0).random(self.size) if self.r.any() else 0
+        return self.project(np.zeros(self.size), self.q if np.ptp(self.q) else self.q + shuffled)
+
+    def project(self, x: Array, gradient: Array | None = None) -> Array:
+        """A feasible point near x. It moves the variables between their bounds, and others only if it must."""
+        x, targets = np.clip(x, self.lower, self.upper), self.r
+        if self.has_slack:
+            for group, total, c in zip(self.groups, self.r, self.A[:, -1], strict=True):
+                if c:
+                    ends = (total - self.lower[group].sum()) / c, (total - self.upper[group].sum()) / c
+                    x[-1] = max(0, min(max(x[-1], min(ends)), max(ends)))
+            targets = self.r - self.A[:, -1] * x[-1]
+        for group, target in zip(self.groups, targets, strict=True):
+            part = x[group]
+            deficit = target - part.sum()
+            if abs(deficit) <= 4 * EPS * np.abs(part).sum():
+                continue
+            lower, upper, way = self.lower[group], self.upper[group], np.sign(deficit)
+            limit = upper if deficit > 0 else lower
+            room = np.minimum(np.abs(limit - part), abs(deficit))
+            free = np.where((lower < part) & (part < upper), room, 0)
+            if free.sum() >= abs(deficit):
+                move = free * (abs(deficit) / free.sum())
+            else:
+                order = np.lexsort((np.zeros(len(group)) if gradient is None else way * gradient[group], free == 0))
+                move = np.empty(len(group))
+                move[order] = np.clip(abs(deficit) - (np.cumsum(room[order]) - room[order]), 0, room[order])
+            x[group] = np.where(move >= np.abs(limit - part), limit, part + way * move)
+        return x
