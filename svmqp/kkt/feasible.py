@@ -1,0 +1,103 @@
+"""Makes each side of a point feasible, because a gap means something only between feasible points."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from svmqp.arrays import EPS, Array
+from svmqp.problem import Problem
+from svmqp.statements.forms import Form, OutOfShape, expand
+from svmqp.statements.tree import KERNEL_TERMS, Reading
+
+
+def feasible_dual(problem: Problem, dual: dict[str, Any]) -> dict[str, Any]:
+    structure = problem.structure
+    return structure.unpack(structure.qp.project(structure.pack(dual))) if structure else dual
+
+
+class PrimalRules:
+    """The primal multiplied out, which tells the slacks that suit a model and how to mend one without.
+
+    A primal that cannot be multiplied out keeps the values that it is given.
+    """
+
+    def __init__(self, primal: Reading) -> None:
+        self.primal = primal
+        self.slacks = [name for name, shape in primal.variables.items() if shape]
+        try:
+            self.objective = expand(primal.objective)
+            self.forms = {name: expand(c.excess) for name, c in primal.constraints.items()}
+        except OutOfShape:
+            self.objective, self.forms = Form(), {}
+        if not all(form.affine and len(form.names & {*self.slacks}) <= 1 for form in self.forms.values()):
+            self.forms = {}
+
+    def completed(self, values: dict[str, Any]) -> dict[str, Any]:
+        """The values with each scalar within its own bounds, and the best slacks for that model."""
+        values = {name: np.zeros(shape) if shape else 0.0 for name, shape in self.primal.variables.items()} | values
+        if not self.forms:
+            return values
+        for name in self.primal.variables.keys() - self.slacks:
+            low, high = self._limits(name, values, [key for key, form in self.forms.items() if form.names == {name}])
+            values[name] = float(min(max(values[name], np.max(low)), np.min(high)))
+        for name in self.slacks:
+            low, high = self._limits(name, values, [key for key, form in self.forms.items() if name in form.names])
+            slope, bend = self.objective.coefficient(name), self.objective.coefficient(name, 2)
+            best = -slope / (2 * bend) if np.all(bend) else np.where(slope > 0, low, np.where(slope < 0, high, 0))
+            values[name] = np.minimum(np.maximum(best, low), high) + np.zeros(self.primal.variables[name])
+        return values
+
+    def _limits(self, name: str, values: Mapping[str, Any], constraints: list[str]) -> tuple[Any, Any]:
+        low, high = -np.inf, np.inf
+        for key in constraints:
+            c, equality = self.forms[key].coefficient(name), self.primal.constraints[key].equality
+            edge = -_value(self.forms[key], values, without=name) / c
+            if equality or np.any(c < 0):
+                low = np.maximum(low, edge if equality or np.all(c < 0) else np.where(c < 0, edge, -np.inf))
+            if equality or np.any(c > 0):
+                high = np.minimum(high, edge if equality or np.all(c > 0) else np.where(c > 0, edge, np.inf))
+        return low, high
+
+    def mended(self, values: dict[str, Any]) -> tuple[dict[str, Any], float]:
+        """Meet the constraints that have no slack: by moving a scalar if one eases every row, and
+        else by scaling the model. Returns the factor too, which is infinite if none will do."""
+        factor = 1.0
+        for key, form in self.forms.items():
+            if form.names & {*self.slacks} or self.primal.constraints[key].equality:
+                continue
+            excess = _value(form, values)
+            if np.max(excess) <= 0:
+                continue
+            for name in form.names - {*KERNEL_TERMS}:
+                if np.all((c := form.coefficient(name)) < 0) or np.all(c > 0):
+                    shift = np.max(excess / np.abs(c)) + 2 * EPS * abs(values[name])
+                    values = values | {name: float(values[name] - np.sign(np.min(c)) * shift)}
+                    break
+            else:
+                model, short = _value(Form(0, form.terms), values), excess > 0
+                if np.max(model[short] if np.ndim(model) else model) >= 0:
+                    return values, np.inf
+                needed = float(np.max(form.constant / np.where(short, -model, np.inf))) * (1 + 2 * EPS)
+                values = {name: value * needed ** (1 + (name == "w_squared")) for name, value in values.items()}
+                values, factor = self.completed(values), factor * needed
+        return values, factor
+
+    def multipliers(self, values: Mapping[str, Any], dual: Mapping[str, Any]) -> dict[str, Any]:
+        """The dual's variables and, from stationarity, the multipliers of the primal's simple bounds."""
+        found = {name: dual[name] for name in self.primal.constraints if name in dual}
+        for key, form in self.forms.items():
+            if key not in found and len(form.names) == 1 and (name := next(iter(form.names))) in self.primal.variables:
+                slope = self.objective.coefficient(name) + 2 * self.objective.coefficient(name, 2) * values[name]
+                for other in found.keys() & dual.keys():
+                    if name in self.forms[other].names:
+                        term = found[other] * self.forms[other].coefficient(name)
+                        slope = slope + (term if name in self.slacks else np.sum(term))
+                found[key] = np.maximum(-slope / form.coefficient(name), 0)
+        return found
+
+
+def _value(form: Form, values: Mapping[str, Any], without: str = "") -> Array:
+    return sum((c * values[name] for (name, _), c in form.terms.items() if name != without), 0) + form.constant

@@ -1,0 +1,146 @@
+"""The polish: from a solver's point to the exact KKT point of the dual.
+
+Each round takes the free variables and those nearest to moving, solves that part exactly, and
+checks the rest on a fresh float64 gradient. Where φ is explicit, w is carried along as a variable
+of its own, because Φᵀβ cancels at large C.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmqp.arrays import EPS, Array, dense
+from svmqp.kernels import Gram
+from svmqp.kkt.active_set import EndlessRay, descend
+from svmqp.kkt.faces import CholeskyFace, Face, QRFace, RidgeFace
+from svmqp.statements.qp import DualQP
+
+_ROUNDING = 32  # a violation below this many times the gradient's noise is none
+_FEW_FEATURES = 32  # up to here a QR factor costs no more than a Cholesky factor
+
+
+@dataclass
+class Iterate:
+    """x and λ of the QP, with w and its values Φw."""
+
+    x: Array
+    lam: Array
+    w: Array
+    values: Array
+    steps: int = 0
+
+
+def gradient_noise(qp: DualQP, gram: Gram, at: Iterate) -> Array:
+    """About how far rounding moves each entry of the gradient plus Aᵀλ."""
+    terms = np.abs(qp.q) + np.abs(qp.D * at.x) + np.abs(at.lam).max(initial=0)
+    noise = EPS * terms + np.abs(qp.spread(gram.noise(at.w, qp.beta(at.x))))
+    return np.maximum(noise, np.median(noise[:: len(noise) // 64 + 1]) + 1e-290)
+
+
+def polish(
+    qp: DualQP, gram: Gram, start: Iterate, most_free: int, careful: bool, proceed: Callable[[], bool]
+) -> Iterate:
+    """`start.values` may be rough. `careful` keeps to Φ, where a Cholesky factor of K would be faster."""
+    gradient = qp.gradient(start.x, start.values)
+    reduced = gradient + start.lam @ qp.A
+    x = qp.project(_crossover(qp, start.x, reduced, start.values), gradient)
+    at = Iterate(x, start.lam, gram.lift(qp.beta(x)), start.values, start.steps)
+    budget, worst, idle = start.steps + 1000 + 20 * qp.size, np.inf, 0
+
+    def step_taken() -> bool:
+        at.steps += 1
+        return at.steps < budget and proceed()
+
+    while True:
+        free = (qp.lower < at.x) & (at.x < qp.upper)
+        ridge = gram.features is not None and qp.D.all() and free.sum() > 4 * gram.features.shape[1] + 100
+        chosen = _choose(qp, gram, at.x, free, reduced, ridge)
+        if not ridge and np.count_nonzero(free[chosen]) > most_free:
+            at.values = gram.values(at.w)
+            return at
+        before = free, at.x == qp.upper
+        _solve_part(qp, gram, at, chosen, ridge, careful, step_taken)
+        at.values = gram.values(at.w)
+        reduced = qp.gradient(at.x, at.values) + at.lam @ qp.A
+        violation = qp.violation(at.x, reduced)
+        if (violation <= 2 * _ROUNDING * gradient_noise(qp, gram, at)).all() or not step_taken():
+            return at
+        # Rounds that neither halve the violation nor change the active set are chasing rounding.
+        moved = (before[0] != ((qp.lower < at.x) & (at.x < qp.upper))).any() or (before[1] != (at.x == qp.upper)).any()
+        real = moved and (violation > 1e5 * gradient_noise(qp, gram, at)).any()
+        idle = 0 if violation.max() < worst / 2 else idle + (0.02 if real else 1)
+        worst = min(worst, violation.max())
+        if idle >= 2:
+            return at
+
+
+def _crossover(qp: DualQP, x: Array, reduced: Array, values: Array) -> Array:
+    """Put on its bound each variable whose distance from it is small beside its reduced gradient."""
+    slope = max(np.ptp(qp.q), np.ptp(qp.spread(values)))
+    if not slope:
+        return x
+    pull = np.clip(reduced / slope, -1e-2, 1e-2) * np.abs(x).max()
+    return np.where(x - qp.lower <= pull, qp.lower, np.where(qp.upper - x <= -pull, qp.upper, x))
+
+
+def _choose(qp: DualQP, gram: Gram, x: Array, free: Array, reduced: Array, ridge: bool) -> Array:
+    """The variables of this round: the free ones, and those at a bound that are nearest to leaving it."""
+    count = int(free.sum())
+    if ridge or qp.size <= 128:
+        return np.arange(qp.size)
+    urge = qp.violation(x, reduced)
+    violated = int(np.count_nonzero(urge > 0)) - count
+    extra = min(max(2 * violated, 0) + 64 + count // 8, 600 + count // 4)
+    if gram.features is not None and not qp.D.any() and count > (most := 3 * gram.features.shape[1] + 200):
+        # Few of them can be independent. The others stay where they are until a check finds fault.
+        urge = np.where(free, np.abs(reduced), urge)
+        urge[np.flatnonzero(free)[np.linspace(0, count - 1, most).astype(np.intp)]] = np.inf
+        count = most
+    else:
+        urge[free] = np.inf
+    if qp.has_slack:
+        urge[-1] = np.inf
+    others = qp.size - count - extra
+    return np.sort(np.argpartition(urge, others)[others:]) if others > 0 else np.arange(qp.size)
+
+
+def _solve_part(
+    qp: DualQP, gram: Gram, at: Iterate, chosen: Array, ridge: bool, careful: bool, step_taken: Callable[[], bool]
+) -> None:
+    part, x, features = qp.part(chosen, at.x), at.x[chosen], gram.features
+    if features is None:
+        support = np.flatnonzero(at.w)
+        values = gram.times(part.row, support, at.w[support])
+    else:
+        features = features[part.row]
+        values = features @ at.w
+    reduced = qp.kappa * part.sign * values + part.q + part.D * x + at.lam @ part.A
+    depth = np.minimum(x - part.lower, part.upper - x)
+    free = np.argsort(-depth, kind="stable")[: np.count_nonzero(depth)]
+    face: Face
+    if ridge:
+        face = RidgeFace(part, x, reduced, features, free)
+    elif features is not None and (careful or (features.shape[1] <= _FEW_FEATURES and not qp.D.any())):
+        face = QRFace(part, x, reduced, dense(features), free)
+    else:
+        face = CholeskyFace(part, x, reduced, part.hessian(gram.block(part.row, part.row)), free)
+    tolerance = _ROUNDING * gradient_noise(qp, gram, at)[chosen]
+    try:
+        descend(face, tolerance, step_taken)
+    except EndlessRay as ray:
+        raise EndlessRay(np.bincount(part.row, part.sign * ray.direction, qp.n)) from None
+
+    # What rounding has left beside a bound belongs on it: support vectors are then the non-zeros.
+    stiffness = qp.kappa * part.sign**2 * gram.diagonal[part.row] + part.D
+    dust = EPS * (64 * np.abs(x).max() + 2 * np.abs(at.x).sum())
+    dust = np.minimum(dust, tolerance / np.maximum(stiffness, 1e-290))
+    x = np.where(x - part.lower <= dust, part.lower, np.where(part.upper - x <= dust, part.upper, x))
+    change, at.x, at.lam = x - at.x[chosen], at.x.copy(), at.lam + face.lam
+    at.x[chosen] = x
+    if features is None:
+        at.w = qp.beta(at.x)
+    else:
+        at.w = at.w + ((part.sign * change) @ features if face.w is None else face.w)
