@@ -68,9 +68,7 @@ def test_labels_keep_their_type(file, labels, expected):
     assert repr(y) == repr(expected * 2)
 
 
-@pytest.mark.parametrize(
-    ("label", "asked"), [("a", "A"), ("#1", "#1"), ("-1", -1), ("1", "+1"), ("zz", "zz")]
-)
+@pytest.mark.parametrize(("label", "asked"), [("a", "A"), ("#1", "#1"), ("-1", -1), ("1", "+1"), ("zz", "zz")])
 def test_positive_is_the_larger_label(file, label, asked):
     second, third = "56" if label.lstrip("-").isdigit() else "mn"
     path = file(f"x,y\n1,{label}\n2,{second}\n3,{third}\n4,{label}\n")

@@ -92,7 +92,5 @@ def test_writes_keep_permissions_and_links(tmp_path):
 
 def test_inert_text():
     assert plain("é\x1b[0m\n\x9b\u202e") == r"é\x1b[0m\n\x9b\u202e"
-    cells = [
-        spreadsheet_safe(label) for label in (-1, "+1", "-2.5e-3", "cat", "=1+1", "-1+A1", " @x", "\t=1")
-    ]
+    cells = [spreadsheet_safe(label) for label in (-1, "+1", "-2.5e-3", "cat", "=1+1", "-1+A1", " @x", "\t=1")]
     assert cells == ["-1", "+1", "-2.5e-3", "cat", "'=1+1", "'-1+A1", "' @x", r"\t=1"]

@@ -85,9 +85,7 @@ class Cells:
             if wrong.any():
                 if is_number(tidy(self.raw[wrong.argmax()])):
                     advice = f" The decimal mark was taken to be '{self.mark}': --decimal sets it."
-                raise self.fault(
-                    wrong, f"not a number. Correct it, or empty it to leave the row out.{advice}"
-                )
+                raise self.fault(wrong, f"not a number. Correct it, or empty it to leave the row out.{advice}")
             values = np.array([*read, np.nan])[codes]
         if np.isinf(values).any():
             raise self.fault(np.isinf(values), "infinite. Correct it, or empty it to leave the row out.")

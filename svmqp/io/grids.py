@@ -128,9 +128,7 @@ def trimmed(
     for k in kept[:0:-1][:10]:
         cells = [(column, tidy(column[k])) for column in columns if not pd.isna(column[k])]
         cells = [(column, cell) for column, cell in cells if cell]
-        if not cells or not _is_footer(
-            cells, kept, remarks=head.width > 1 and (empty[k - 1] or not predicting)
-        ):
+        if not cells or not _is_footer(cells, kept, remarks=head.width > 1 and (empty[k - 1] or not predicting)):
             break
         notes.append(f"Left out below the data: row {k + head.start + 1} ({quoted(cells[0][1])}).")
         kept = kept[:-1]

@@ -55,9 +55,7 @@ class _Top:
         self.used = [j for j, cells in enumerate(values) if cells]
         self.numeric = [j for j in self.used if 2 * sum(map(is_number, values[j])) >= len(values[j])]
         text = set(self.used) - set(self.numeric)
-        self.repeating = [
-            j for j in text if any(n > 1 and c not in MISSING for c, n in self.counts[j].items())
-        ]
+        self.repeating = [j for j in text if any(n > 1 and c not in MISSING for c, n in self.counts[j].items())]
 
     def names(self, k: int) -> list[str]:
         """Row k as a header: without NumPy's `#`, and with the cell that R omits above its row names."""
@@ -67,9 +65,7 @@ class _Top:
         if len(row) == self.width - 1 > 1 and self.width - 1 in self.used:
             first = [self.rows[i][0] for i in self.even if i > k]
             named = len(set(first)) == len(first) and not any(map(is_number, first))
-            counted = all(cell.isdecimal() for cell in first) and all(
-                float(a) < float(b) for a, b in pairwise(first)
-            )
+            counted = all(cell.isdecimal() for cell in first) and all(float(a) < float(b) for a, b in pairwise(first))
             if k + 1 in self.even and (named or counted):
                 return ["", *row]
         return [row[0].removeprefix("# "), *row[1:]]
@@ -150,9 +146,7 @@ class _Top:
         counting = len(numbers) > 1 and numbers == [str(n) for n in range(len(numbers))]
         strange = self.kinds(k)[1] > 0 or (
             not self.recurring(k, self.numeric)
-            and any(
-                row[j] not in MISSING and list(self.counts[j].values()).count(1) == 1 for j in self.repeating
-            )
+            and any(row[j] not in MISSING and list(self.counts[j].values()).count(1) == 1 for j in self.repeating)
         )
         fractional = any(all(re.search(r"[.,]\d*[1-9]", other[j]) for other in others) for j in self.numeric)
         if counting and (strange or not row[0] or (fractional and len(numbers) == len(cells) > 2)):

@@ -20,8 +20,7 @@ def like_grid(grid: Grid, schema: Schema, notes: list[str]) -> Table:
     for _, cells in features:
         kept &= ~cells.missing
     parts = [
-        (cells.level_codes(c.levels, kept) if c.levels else cells.numbers(), len(c.levels))
-        for c, cells in features
+        (cells.level_codes(c.levels, kept) if c.levels else cells.numbers(), len(c.levels)) for c, cells in features
     ]
     y, labelled = None, np.zeros_like(kept)
     if schema.target in places:
@@ -32,9 +31,7 @@ def like_grid(grid: Grid, schema: Schema, notes: list[str]) -> Table:
 
 def like_libsvm(text: str, schema: Schema, notes: list[str]) -> Table:
     if schema.format != "libsvm":
-        raise InputError(
-            "The file is in LIBSVM's format, but the model needs a table like its training file."
-        )
+        raise InputError("The file is in LIBSVM's format, but the model needs a table like its training file.")
     X, y, rows = libsvm.parse(text)
     first, end = schema.first_index, schema.first_index + schema.width
     if first and (X.indices == 0).any():
@@ -49,21 +46,16 @@ def like_libsvm(text: str, schema: Schema, notes: list[str]) -> Table:
     X = X[:, np.append(np.delete(np.arange(first, end), list(schema.dropped)), further)]
     kept = ~libsvm.incomplete(X)
     labelled = np.zeros_like(kept) if y is None or schema.target is None else ~np.isnan(y)
-    return _table(
-        X if kept.all() else X[kept], y, labelled, rows, kept, (*schema.features, *names), schema, notes
-    )
+    return _table(X if kept.all() else X[kept], y, labelled, rows, kept, (*schema.features, *names), schema, notes)
 
 
 def _libsvm_columns(schema: Schema, found: int) -> tuple[Column, ...]:
     """A LIBSVM model's features as a table, with the target last."""
     gone = set(schema.dropped)
     if found < schema.width - len(gone):
-        raise InputError(
-            f"The model has {schema.width - len(gone):,} features, but the table has {found} columns."
-        )
+        raise InputError(f"The model has {schema.width - len(gone):,} features, but the table has {found} columns.")
     columns = [
-        Column(name=f"x{k + schema.first_index}", role="unused" if k in gone else "number")
-        for k in range(schema.width)
+        Column(name=f"x{k + schema.first_index}", role="unused" if k in gone else "number") for k in range(schema.width)
     ]
     return (*columns, *([Column(name=schema.target, role="target")] if schema.target else []))
 
@@ -72,9 +64,7 @@ def _by_name(grid: Grid, columns: tuple[Column, ...]) -> dict[str, int]:
     exact = {name: j for j, name in enumerate(grid.names)}
     known = {column.name for column in columns}
     folded = {name.casefold(): j for name, j in exact.items() if name not in known}
-    places = {
-        c.name: j for c in columns if (j := exact.get(c.name, folded.get(c.name.casefold()))) is not None
-    }
+    places = {c.name: j for c in columns if (j := exact.get(c.name, folded.get(c.name.casefold()))) is not None}
     absent = [quoted(c.name) for c in columns if c.role in ("number", "category") and c.name not in places]
     if absent:
         found = f"The columns are {listed([quoted(name) for name in grid.names], 30)}."

@@ -51,17 +51,11 @@ def read(
     The layout is worked out from the file. Where it can be read two ways, an `InputError` names
     the argument that settles it. `header_row` is counted from 1, and 0 means no header.
     """
-    choices = Choices(
-        target, weights, _several(drop), _several(categories), positive, labelled, numeric_target
-    )
+    choices = Choices(target, weights, _several(drop), _several(categories), positive, labelled, numeric_target)
     notes: list[str] = []
     with _naming(path, notes):
         content = _open(path, Layout(separator, decimal, header_row, sheet), encoding, notes)
-        return (
-            from_libsvm(content, choices, notes)
-            if isinstance(content, str)
-            else from_grid(content, choices, notes)
-        )
+        return from_libsvm(content, choices, notes) if isinstance(content, str) else from_grid(content, choices, notes)
 
 
 def read_like(
@@ -88,11 +82,7 @@ def read_like(
     notes: list[str] = []
     with _naming(path, notes):
         content = _open(path, layout, encoding, notes, expect_libsvm=schema.format == "libsvm")
-        return (
-            like_libsvm(content, schema, notes)
-            if isinstance(content, str)
-            else like_grid(content, schema, notes)
-        )
+        return like_libsvm(content, schema, notes) if isinstance(content, str) else like_grid(content, schema, notes)
 
 
 def _open(

@@ -60,14 +60,11 @@ def from_grid(grid: Grid, choices: Choices, notes: list[str]) -> Table:
     levels = {j: cells[j].levels(kept) for j in features if roles[j] == "category"}
     _note_features(cells, values, levels, notes)
     parts = [
-        (cells[j].level_codes(levels[j], kept), len(levels[j])) if j in levels else (values[j], 0)
-        for j in features
+        (cells[j].level_codes(levels[j], kept), len(levels[j])) if j in levels else (values[j], 0) for j in features
     ]
     described = {
         "format": "table",
-        "columns": [
-            Column(name=c.name, role=roles[j], levels=levels.get(j, ())) for j, c in enumerate(cells)
-        ],
+        "columns": [Column(name=c.name, role=roles[j], levels=levels.get(j, ())) for j, c in enumerate(cells)],
         "header": grid.given_names is not None,
         "decimal": grid.decimal,
         "target": target,
@@ -143,9 +140,7 @@ def _role(column: Cells, row_names: bool, notes: list[str]) -> Role:
 
 
 def _feature(column: Cells, grid: Grid) -> Array:
-    advice = (
-        f" For a column that is not numeric, give --categories {column.handle} or --drop {column.handle}."
-    )
+    advice = f" For a column that is not numeric, give --categories {column.handle} or --drop {column.handle}."
     if grid.given_names is None:
         advice += " If the row holds the column names, give its number as --header-row."
     return column.numbers(advice)
@@ -156,11 +151,7 @@ def _labels(column: Cells, numeric: bool, as_text: bool) -> Array:
         return column.numbers(" A regression needs a numeric target: --target chooses the column.")
     if as_text or not column.holds_numbers:
         return column.texts()
-    if (
-        not column.parsed
-        and len(column.coded[1]) == 2
-        and any(re.match(r"[^\W\d]", t) for t in column.coded[1])
-    ):
+    if not column.parsed and len(column.coded[1]) == 2 and any(re.match(r"[^\W\d]", t) for t in column.coded[1]):
         return column.texts()  # two classes, such as 0 and fault
     return column.numbers(f" If it is a class, give --categories {column.handle}.")
 
@@ -198,9 +189,7 @@ def _note_features(
     if levels:
         counts = [f"{quoted(cells[j].name)} ({len(found):,})" for j, found in levels.items()]
         notes.append(f"Made one 0/1 column for each level of {listed(counts)}.")
-    ids = [
-        cells[j] for j, column in values.items() if looks_like_id(cells[j].name, column[~cells[j].missing])
-    ]
+    ids = [cells[j] for j, column in values.items() if looks_like_id(cells[j].name, column[~cells[j].missing])]
     for column in ids[:3]:
         notes.append(
             f"The column {quoted(column.name)} looks like an id, but is used as a feature. "
@@ -232,6 +221,4 @@ def _table(
     schema = Schema(**described)
     weights = None if weights is None else weights[kept]
     labelled = np.full(X.shape[0], y is not None)
-    return Table(
-        X, y, weights, schema.features, schema.target, tuple(notes), rows[kept], ~kept, labelled, schema
-    )
+    return Table(X, y, weights, schema.features, schema.target, tuple(notes), rows[kept], ~kept, labelled, schema)

@@ -22,12 +22,8 @@ def workbook_grid(data: bytes, layout: Layout, notes: list[str]) -> Grid:
         _check_extent(data)
         with pd.ExcelFile(io.BytesIO(data), engine="calamine") as book:
             names = [str(name) for name in book.sheet_names]
-            chosen = (
-                names if layout.sheet is None else [names[locate(layout.sheet, names, "--sheet", "sheet")]]
-            )
-            sheets = {
-                name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in chosen
-            }
+            chosen = names if layout.sheet is None else [names[locate(layout.sheet, names, "--sheet", "sheet")]]
+            sheets = {name: pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in chosen}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"The workbook cannot be read ({plain(error)}). Save it again as .xlsx.") from None
     tables = [name for name, sheet in sheets.items() if ((sheet != "").sum(axis=1) > 1).sum() > 1]
@@ -44,9 +40,7 @@ def workbook_grid(data: bytes, layout: Layout, notes: list[str]) -> Grid:
     body = cells[head.start :]
     written = (tidy(cell) for cell in body.flat if isinstance(cell, str))
     mark = layout.decimal or settle_mark(list(written), "", "", layout)
-    columns = [
-        pd.Series(np.where(column == "", np.nan, column)).infer_objects().to_numpy() for column in body.T
-    ]
+    columns = [pd.Series(np.where(column == "", np.nan, column)).infer_objects().to_numpy() for column in body.T]
     return trimmed(columns, (body == "").all(axis=1), head, mark, layout.predicting, notes)
 
 

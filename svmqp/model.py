@@ -1,0 +1,76 @@
+"""A trained model: all that prediction needs, and nothing of the training."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp import threads
+from svmqp.arrays import EPS, Array, Matrix, as_matrix, dense, squared_norms
+from svmqp.data import column_names
+from svmqp.errors import InputError
+from svmqp.formulations import Formulation
+from svmqp.kernels import Kernel, Precomputed, products
+
+_BAND = 2**21  # entries of X, or of φ(X), that are converted at once
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """wᵀφ(x) is w·(φ(x) − origin) where φ is explicit, and Σ coef·k(vector, x) elsewhere."""
+
+    formulation: Formulation
+    kernel: Kernel
+    width: int  # the number of columns of X
+    scalars: dict[str, float]  # the primal's, such as b, about `origin`
+    classes: Array | None = None
+    feature_names: tuple[str, ...] | None = None
+    w: Array | None = None
+    origin: Array | None = None
+    vectors: Matrix | None = None  # for a precomputed kernel, their indices among the training rows
+    coef: Array | None = None
+    compiled: bool = False  # whether training used compiled code, so that prediction need not wait for it
+    rounding: float = 64 * EPS  # about how far rounding moves a decision value
+
+    def decision_function(self, X: Any) -> Array:
+        X = self._checked(X)
+        return self.formulation.decision(self._w_dot_phi(X), self.scalars, lambda: self._diagonal(X))
+
+    def predict(self, X: Any) -> Array:
+        return self.formulation.predictions(self.decision_function(X), self.classes, self.rounding)
+
+    def _checked(self, X: Any) -> Matrix:
+        names = column_names(X)
+        if names and self.feature_names and names != self.feature_names:
+            if absent := [name for name in self.feature_names if name not in names]:
+                raise InputError(f"X lacks the column {absent[0]!r}, which the model was trained on.")
+            X = X[list(self.feature_names)]
+        X = as_matrix(X)
+        if X.shape[1] != self.width:
+            unit = "training rows" if isinstance(self.kernel, Precomputed) else "features"
+            raise InputError(f"X has {X.shape[1]} columns, but the model has {self.width} {unit}.")
+        return X
+
+    def _diagonal(self, X: Matrix) -> Array:
+        return self.kernel.diagonal(X) if self.w is None else squared_norms(self.kernel.features(X))
+
+    def _w_dot_phi(self, X: Matrix) -> Array:
+        if self.w is None:
+            assert self.coef is not None
+            if isinstance(self.kernel, Precomputed):
+                return X[:, self.vectors] @ self.coef
+        as_sparse = sparse.issparse(self.vectors) or (self.w is not None and self.origin is None and sparse.issparse(X))
+        step = max(_BAND // max(self.width, 0 if self.w is None else len(self.w)), 1)
+        if X.shape[0] > step and not (as_sparse and self.kernel.dimension(self.width) in (self.width, np.inf)):
+            return np.concatenate([self._w_dot_phi(X[k : k + step]) for k in range(0, X.shape[0], step)])
+        X = sparse.csr_array(X) if as_sparse else dense(X)
+        if self.w is not None:
+            features = self.kernel.features(X)
+            return (features if self.origin is None else features - self.origin) @ self.w
+        assert self.coef is not None
+        compiled = self.compiled or X.shape[0] * len(self.coef) * (self.width + 10) > 1e9
+        with threads.serial_blas():
+            return products.product(self.kernel, X, np.arange(X.shape[0]), self.vectors, self.coef, compiled=compiled)

@@ -1,0 +1,34 @@
+"""One line of progress on a terminal, for work that has run for a while."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from svmqp.solvers import Progress
+
+_AFTER, _EVERY = 1.0, 0.2  # seconds
+
+
+@contextmanager
+def terminal_line(wanted: bool) -> Iterator[list[Callable[[Progress], object]]]:
+    """The listeners that draw the line: none unless the main thread's standard error is a terminal."""
+    due = _AFTER
+
+    def show(progress: Progress) -> None:
+        nonlocal due
+        if progress.elapsed >= due:
+            due = progress.elapsed + _EVERY
+            line = f"{progress.solver}: {progress.elapsed:.0f} s, violation {progress.violation:.1e}"
+            print(f"\r{line}, {progress.support_vectors} support vectors\x1b[K", end="", file=sys.stderr, flush=True)
+
+    main = threading.current_thread() is threading.main_thread()
+    try:
+        yield [show] if wanted and main and sys.stderr and sys.stderr.isatty() else []
+    finally:
+        if due > _AFTER:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,102 @@
+"""What a solver is: the `Backend` that it implements, and the `Run` that it returns."""
+
+from __future__ import annotations
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from svmqp.arrays import Array
+from svmqp.kkt.certificate import Certificate, certify
+from svmqp.problem import Point, Problem
+
+if TYPE_CHECKING:
+    from svmqp.solvers.registry import Solver
+
+SETTINGS = ("tolerance", "max_iterations", "time_limit")
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a solver found, and what it said of it. Nothing here is trusted.
+
+    `stopped` means that a limit which the user set ended it, so the polish does not carry on.
+    """
+
+    point: Point | None
+    status: str
+    objective: float | None = None
+    iterations: int | None = None
+    build_time: float = 0.0
+    solve_time: float = 0.0
+    stopped: bool = False
+    values: Array | None = None  # the point's Φw, however roughly, to save working it out again
+
+
+@dataclass(frozen=True)
+class Progress:
+    """One iteration of a solver. `certificate` is there only when a history is being recorded."""
+
+    solver: str
+    iteration: int
+    elapsed: float
+    violation: float
+    support_vectors: int
+    certificate: Certificate | None = None
+
+
+@dataclass
+class Monitor:
+    """Carries the clock, the listeners and the history through one solve."""
+
+    problem: Problem
+    time_limit: float = math.inf
+    listeners: list[Callable[[Progress], object]] = field(default_factory=list)
+    history: list[Progress] | None = None
+    started: float = field(default_factory=time.perf_counter)
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self.started
+
+    def in_time(self) -> bool:
+        return self.elapsed < self.time_limit
+
+    def report(self, solver: str, iteration: int, violation: float, point: Callable[[], Point]) -> None:
+        if self.listeners or self.history is not None:
+            now = point()
+            sizes = np.abs(self.problem.beta(now.dual))
+            certificate = None if self.history is None else certify(self.problem, now, 1e-6)[0]
+            count = int(np.count_nonzero(sizes > 1e-8 * sizes.max()))
+            progress = Progress(solver, iteration, self.elapsed, float(violation), count, certificate)
+            for listener in self.listeners + ([] if self.history is None else [self.history.append]):
+                listener(progress)
+
+
+class Backend(ABC):
+    """A solver. Register an instance with `register_solver`, or in the entry point group svmqp.solvers."""
+
+    summary: str = ""
+    settings: Collection[str] = ()  # those of `SETTINGS` that it has
+    options: Collection[str] | None = ()  # its own options' names; `None` if it checks them itself
+    reports: bool = False  # whether it reports each iteration to the monitor
+
+    def missing(self) -> str | None:
+        """How to install it, if it is not installed."""
+        return None
+
+    def declines(self, problem: Problem, side: str) -> str | None:
+        """Why it cannot solve this side of this problem, if it cannot."""
+        return None
+
+    def preferred_side(self, problem: Problem) -> str:
+        return "dual"
+
+    @abstractmethod
+    def run(self, problem: Problem, side: str, solver: Solver, monitor: Monitor, start: Array | None) -> Run:
+        """`solver` holds the settings. `start` is a feasible x of `problem.structure.qp`, free to ignore."""

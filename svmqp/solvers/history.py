@@ -1,0 +1,26 @@
+"""The history of a solver that reports nothing as it goes, by solving again with a rising iteration limit."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from svmqp.kkt.certificate import certify
+from svmqp.problem import Problem
+from svmqp.solvers.base import Monitor, Run
+from svmqp.solvers.registry import Solver, backend
+
+MOST_POINTS = 30
+
+
+def replay(problem: Problem, side: str, solver: Solver, final: Run, monitor: Monitor) -> None:
+    found, last = backend(solver.name), final.iterations or 0
+    limits = (
+        np.arange(1, last) if last <= MOST_POINTS else np.unique(np.geomspace(1, last, MOST_POINTS)[:-1].astype(int))
+    )
+    for limit in [*(limits.tolist() if "max_iterations" in found.settings else ()), None]:
+        run = final
+        if limit:
+            limited = Solver(solver.name, options=solver.options, **solver.settings | {"max_iterations": limit})
+            run = found.run(problem, side, limited, monitor, None)
+        if point := run.point:
+            monitor.report(solver.name, limit or last, certify(problem, point, 1e-6)[0].worst, lambda: point)

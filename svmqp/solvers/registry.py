@@ -1,0 +1,92 @@
+"""Solvers by name, and a solver with its settings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any
+
+from svmqp.arrays import check_number
+from svmqp.errors import InputError, unknown
+from svmqp.solvers.base import SETTINGS, Backend
+from svmqp.solvers.cvxpy_backend import cvxpy_backends
+from svmqp.solvers.interior_point import InteriorPoint
+from svmqp.solvers.working_set import WorkingSet
+
+AUTO = "auto"
+_registered: dict[str, Backend] = {"working-set": WorkingSet(), "interior-point": InteriorPoint()}
+
+
+@cache
+def _plugins() -> dict[str, Any]:
+    return {point.name.lower(): point for point in entry_points(group="svmqp.solvers")}
+
+
+def register_solver(name: str, solver: Any) -> None:
+    """Make a `Backend` (an instance or its class) available under `name`, replacing any of that name."""
+    if not isinstance(name, str) or name.lower() in ("", AUTO):
+        raise InputError(f"{name!r} cannot be a solver's name.")
+    _registered[name.lower()] = _as_backend(solver)
+
+
+def _as_backend(solver: Any) -> Backend:
+    solver = solver() if isinstance(solver, type) and issubclass(solver, Backend) else solver
+    if not isinstance(solver, Backend):
+        raise InputError(f"A solver must be an svmqp.Backend, not {type(solver).__name__}.")
+    return solver
+
+
+def solver_names() -> list[str]:
+    """Every known solver, installed or not."""
+    return list(dict.fromkeys([*_registered, *cvxpy_backends(), *_plugins()]))
+
+
+def backend(name: str) -> Backend:
+    if name not in _registered and name in _plugins():
+        try:
+            register_solver(name, _plugins()[name].load())
+        except (ImportError, AttributeError) as error:
+            raise InputError(f"The solver {name!r} is declared by a package, but fails to load: {error}") from error
+    if name not in _registered and name not in cvxpy_backends():
+        raise unknown("solver", name, [AUTO, *solver_names()])
+    return _registered.get(name) or cvxpy_backends()[name]
+
+
+@dataclass(frozen=True, init=False)
+class Solver:
+    """A solver with settings, which are mapped to its own names. `options` are passed to it as they are."""
+
+    name: str
+    tolerance: float | None = None
+    max_iterations: int | None = None
+    time_limit: float | None = None
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def __init__(self, name: str = AUTO, *, options: Mapping[str, Any] | None = None, **settings: float | None) -> None:
+        if not isinstance(name, str):
+            raise InputError(f"A solver is a name or an svmqp.Solver, not {type(name).__name__}.")
+        vars(self).update(name=name.lower(), options=dict(options or {}))
+        found = backend("working-set" if self.name == AUTO else self.name)  # auto has the built-in solvers' settings
+        for key, value in settings.items():
+            if key not in SETTINGS:
+                raise unknown("solver setting", key, [*SETTINGS, "options"])
+            if value is None:
+                continue
+            if key not in found.settings:
+                raise InputError(f"{self.name} has no {key} setting. It has: {', '.join(found.settings) or 'none'}.")
+            check_number(key, value, above=0, whole=key == "max_iterations")
+            vars(self)[key] = int(value) if key == "max_iterations" else float(value)
+        for key in self.options:
+            if found.options is not None and key not in found.options:
+                raise unknown(f"option of {self.name}", key, found.options)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those that are set."""
+        return {key: getattr(self, key) for key in SETTINGS if getattr(self, key) is not None}
+
+
+def as_solver(solver: Any) -> Solver:
+    return solver if isinstance(solver, Solver) else Solver(solver)

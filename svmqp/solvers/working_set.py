@@ -1,0 +1,191 @@
+"""The working-set method: SMO on a block of violators, then one product with K to update the gradient.
+
+It works in float32 while that is exact enough, and sets aside variables that are firmly at a bound.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from svmqp.arrays import EPS, Array
+from svmqp.kernels import Gram
+from svmqp.problem import Point, Problem
+from svmqp.solvers.base import SETTINGS, Backend, Monitor, Run
+from svmqp.statements.qp import DualQP
+
+if TYPE_CHECKING:
+    from svmqp.solvers.registry import Solver
+
+TOLERANCE = 1e-4  # of the violation, relative to the margin: near enough for the polish to finish quickly
+_UNPOLISHED = 1e-11  # the same, where there are too many free variables for the polish
+_BLOCK, _LARGEST_BLOCK = 512, 1536
+_PATIENCE = 100  # pair steps for each variable, before the method counts as stalled
+
+
+class WorkingSet(Backend):
+    summary = "built in: SMO on blocks, for general kernels and many sparse features"
+    settings = SETTINGS
+    reports = True
+
+    def declines(self, problem: Problem, side: str) -> str | None:
+        if problem.structure is None:
+            return problem.out_of_shape
+        return "it solves the dual only" if side == "primal" else None
+
+    def run(self, problem: Problem, side: str, solver: Solver, monitor: Monitor, start: Array | None) -> Run:
+        assert problem.structure is not None
+        began, qp = time.perf_counter(), problem.structure.qp
+        search = Search(qp, problem.gram, qp.cold_start() if start is None else start)
+
+        def point() -> Point:
+            return problem.point(search.x, search.lam, problem.gram.lift(qp.beta(search.x)), search.values)
+
+        status, iteration = "optimal", 0
+        for iteration, violation in enumerate(search.run(solver.tolerance, problem.most_free), 1):
+            monitor.report("working-set", iteration, violation, point)
+            if iteration == solver.max_iterations or not monitor.in_time():
+                status = "user_limit"
+                break
+            if search.steps > _PATIENCE * (qp.size + 1000) * (1 if search.free <= problem.most_free else 20):
+                status = "stalled"
+                break
+        search.restore()
+        objective = -search.objective - problem.structure.constant
+        elapsed = time.perf_counter() - began
+        return Run(point(), status, objective, iteration, 0.0, elapsed, status == "user_limit", search.values)
+
+
+class Search:
+    """`values` is Kβ. On rows that are set aside it is stale, until `restore`."""
+
+    def __init__(self, qp: DualQP, gram: Gram, x: Array) -> None:
+        self.qp, self.gram, self.x, self.lam = qp, gram, x.copy(), np.zeros(len(qp.A))
+        self.single = 1e-12 < np.abs(gram.diagonal).max() < 1e12
+        self.steps = self.free = 0
+        self.aside: list[tuple[Array, Array]] = []  # rows, and β when they were set aside
+        self.groups = list(qp.groups)
+        loose = np.flatnonzero(~qp.A[:, : qp.size - qp.has_slack].any(axis=0))
+        if len(loose):  # variables in no coupling row form a group with a partner that takes up any sum
+            self.groups.append(loose)
+        self.recompute()
+
+    def recompute(self) -> None:
+        beta = self.qp.beta(self.x)
+        self.aside, self.values = [], np.zeros(self.qp.n)
+        self.add(np.arange(self.qp.n), beta)
+        self.objective = self.qp.objective(self.x, beta @ self.values)
+        self.total = np.abs(self.x).sum()
+        self.activate(self.groups)
+
+    def add(self, rows: Array, change: Array) -> None:
+        columns = np.flatnonzero(change)
+        self.values[rows] += self.gram.times(rows, columns, change[columns], self.single)
+
+    def restore(self) -> None:
+        beta = self.qp.beta(self.x)
+        for rows, earlier in self.aside:
+            self.add(rows, beta - earlier)
+        self.aside = []
+        self.activate(self.groups)
+
+    def activate(self, groups: list[Array]) -> None:
+        qp, self.active = self.qp, np.concatenate(groups)
+        self.ends = np.cumsum([0, *map(len, groups)])
+        self.part = replace(qp, **{k: getattr(qp, k)[self.active] for k in ("row", "sign", "q", "D", "lower", "upper")})
+        self.rows = self.active if qp.plain else np.flatnonzero(np.bincount(self.part.row, minlength=qp.n))
+        self.kept = np.zeros(0, np.intp)  # positions of the last block's free variables
+
+    def run(self, tolerance: float | None, most_free: int) -> Iterator[float]:
+        """Yields the relative violation before each block."""
+        while True:
+            part, x = self.part, self.x[self.active]
+            g = part.kappa * part.sign * self.values[part.row] + part.q + part.D * x
+            rising, falling = np.where(x < part.upper, g, np.inf), np.where(x > part.lower, -g, np.inf)
+            spans = [slice(*self.ends[k : k + 2]) for k in range(len(self.groups))]
+            limits = [(rising[s].min(initial=np.inf), -falling[s].min(initial=np.inf)) for s in spans]
+            if len(limits) > len(self.lam):
+                limits[-1] = min(limits[-1][0], 0), max(limits[-1][1], 0)
+            for k, pair in enumerate(limits[: len(self.lam)]):
+                finite = [end for end in pair if np.isfinite(end)]
+                self.lam[k] = -sum(finite) / len(finite) if finite else self.lam[k]
+            violation = max(high - low for low, high in limits)
+            self.free = int(np.count_nonzero(np.maximum(rising, falling) < np.inf))
+            margin = abs(self.objective) / (self.total or np.inf) + (np.ptp(self.lam) / 2 if len(self.lam) else 0)
+            wanted = margin * (tolerance or (TOLERANCE if self.free <= most_free else _UNPOLISHED))
+            noise = np.linalg.norm(x) * np.abs(self.gram.diagonal).max()
+            if violation <= max(wanted, 8 * EPS * (noise + np.abs(self.lam).sum()), 1e-7 * margin * self.single):
+                if self.single and (2e-8 * noise > wanted or violation > wanted):
+                    self.single = False
+                    self.recompute()
+                elif self.aside:
+                    self.restore()
+                else:
+                    return
+                continue
+            yield violation / (margin or violation)
+            if not self.shrink(spans, limits, rising, falling):
+                self.improve(self.choose(spans, limits, rising, falling), x, g, max(wanted / 2, violation / 10))
+
+    def shrink(self, spans: list[slice], limits: list[tuple[float, float]], rising: Array, falling: Array) -> bool:
+        """Set aside the variables that are in no violating pair, if that is many of them."""
+        if len(self.active) < 2 * _BLOCK or not self.steps:
+            return False
+        needed = [(rising[s] <= high) | (falling[s] <= -low) for s, (low, high) in zip(spans, limits, strict=True)]
+        if sum(map(np.count_nonzero, needed)) > 0.6 * len(self.active):
+            return False
+        before, kept = self.rows, self.active[self.kept]
+        self.activate([self.active[s][mask] for s, mask in zip(spans, needed, strict=True)])
+        self.kept = np.flatnonzero(np.isin(self.active, kept, kind="table"))
+        self.aside.append((np.setdiff1d(before, self.rows, assume_unique=True), self.qp.beta(self.x).copy()))
+        return True
+
+    def choose(
+        self, spans: list[slice], limits: list[tuple[float, float]], rising: Array, falling: Array
+    ) -> list[Array]:
+        """For each group, the worst violators on both sides, and the free variables of the last block."""
+        size = int(np.clip(1.5 * self.free, _BLOCK, _LARGEST_BLOCK))
+        if len(self.active) <= 1.25 * size:
+            return [np.arange(s.start, s.stop) for s in spans]
+        kept = self.kept[: int(0.7 * size)]
+        each, chosen = (size - len(kept)) // (2 * len(spans)), np.zeros(len(self.active), bool)
+        rising[kept] = falling[kept] = np.inf
+        chosen[kept] = True
+        for s in spans:
+            for side in (rising[s], falling[s]):
+                worst = np.argpartition(side, each)[:each] if len(side) > each else np.arange(len(side))
+                chosen[s.start + worst[side[worst] < np.inf]] = True
+        return [s.start + np.flatnonzero(chosen[s]) for s in spans]
+
+    def improve(self, groups: list[Array], x: Array, g: Array, tolerance: float) -> None:
+        from svmqp.lanes import BYTES
+        from svmqp.solvers.smo import smo
+
+        # Each group is padded to whole vectors with copies that cannot move.
+        part, dtype = self.part, np.float32 if self.single else np.float64
+        width = BYTES // np.dtype(dtype).itemsize
+        partner = len(groups) > len(self.lam)
+        ends = np.cumsum([0, *(-(-(len(group) + partner) // width) * width for group in groups)])
+        block, real = np.zeros(ends[-1], np.intp), np.zeros(ends[-1], bool)
+        for first, group in zip(ends, groups, strict=False):
+            block[first : first + len(group)], real[first : first + len(group)] = group, True
+        rows, old = part.row[block], x[block]
+        H = replace(part, sign=part.sign[block], D=part.D[block]).hessian(self.gram.block(rows, rows, self.single))
+        lower, upper = np.where(real, part.lower[block], old), np.where(real, part.upper[block], old)
+        slopes = g[block] + np.repeat(np.append(self.lam, [0] * partner), np.diff(ends))
+        if partner:
+            H[-1], H[:, -1], slopes[-1], lower[-1], upper[-1] = 0, 0, 0, -np.inf, np.inf
+        new, after = old.copy(), slopes.astype(dtype)
+        self.steps += 1 + smo(H, after, new, lower, upper, ends, tolerance, 20 * len(block))
+
+        block, new, old = block[real], new[real], old[real]
+        self.objective += (new - old) @ (slopes + after)[real] / 2
+        self.total += np.abs(new).sum() - np.abs(old).sum()
+        self.x[self.active[block]] = new
+        self.add(self.rows, np.bincount(rows[real], part.sign[block] * (new - old), self.qp.n))
+        free = np.flatnonzero((part.lower[block] < new) & (new < part.upper[block]))
+        self.kept = block[free[np.argsort(-np.abs(new - old)[free])]]

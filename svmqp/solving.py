@@ -1,0 +1,227 @@
+"""`solve`: formulation and data → statement → solver → polish → recover → certify → `Solution`."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from svmqp import threads
+from svmqp.arrays import Array, check_number
+from svmqp.data import MEMORY
+from svmqp.errors import InputError, NotCertifiedError, unknown
+from svmqp.kkt.finish import as_it_is, polished
+from svmqp.problem import SIDES, Problem
+from svmqp.progress import terminal_line
+from svmqp.solution import Solution, assemble, raw_of
+from svmqp.solvers import Monitor, Progress, Run, Solver, as_solver, auto, backend
+from svmqp.solvers.history import replay
+from svmqp.solvers.registry import AUTO
+
+TOLERANCE = 1e-6
+
+
+def solve(
+    formulation: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    kernel: Any = None,
+    side: str = AUTO,
+    solver: str | Solver = AUTO,
+    sample_weight: Any = None,
+    polish: bool = True,
+    tol: float = TOLERANCE,
+    start: Solution | None = None,
+    memory: float = MEMORY,
+    time_limit: float | None = None,
+    callback: Callable[[Progress], object] | None = None,
+    history: bool = False,
+    progress: bool = True,
+) -> Solution:
+    """Solve one side of a formulation, and return the variables of both with their certificate.
+
+    kernel: a `Kernel`, its name, or a function of two tables. The default is linear.
+    side: "primal", "dual" or "auto".
+    solver: a name, a configured `Solver`, or "auto".
+    polish: go on from the solver's point to the exact KKT point. If false, that point is returned,
+        whether or not its certificate holds.
+    tol: the certificate's tolerance. A solver's own is set on its `Solver`.
+    start: an earlier solution on the same rows, for a built-in solver to start from.
+    memory: the budget for kernel values and factors, in bytes.
+    time_limit: in seconds, for the solver and the polish together.
+    callback: called with a `Progress` at each iteration of a built-in solver.
+    history: record the certificate along the way, in `Solution.history`.
+    progress: show long work on a terminal.
+
+    Raises `NotCertifiedError`, which holds the best point, unless the certificate holds at `tol`.
+    """
+    with threads.serial_blas():
+        problem = Problem.of(formulation, X, y, kernel, sample_weight, memory)
+        return solve_problem(
+            problem,
+            side=side,
+            solver=solver,
+            polish=polish,
+            tol=tol,
+            start=start,
+            time_limit=time_limit,
+            callback=callback,
+            history=history,
+            progress=progress,
+        )
+
+
+def solve_problem(
+    problem: Problem,
+    *,
+    side: str = AUTO,
+    solver: str | Solver = AUTO,
+    polish: bool = True,
+    tol: float = TOLERANCE,
+    start: Solution | Array | None = None,
+    time_limit: float | None = None,
+    callback: Callable[[Progress], object] | None = None,
+    history: bool = False,
+    progress: bool = True,
+) -> Solution:
+    """`solve`, on a prepared problem. Problems made from one `Data` share their kernel work."""
+    check_number("tol", tol, above=0)
+    if side not in (*SIDES, AUTO):
+        raise unknown("side", side, (*SIDES, AUTO))
+    solver = as_solver(solver)
+    if time_limit is not None:
+        solver = Solver(solver.name, options=solver.options, **solver.settings | {"time_limit": time_limit})
+    with threads.serial_blas(), terminal_line(progress) as listeners:
+        monitor = Monitor(problem, solver.time_limit or math.inf, listeners + [callback] * bool(callback))  # type: ignore[list-item]
+        monitor.history = [] if history else None
+        problem.formulation.check(problem)
+        methods: list[str] = []
+        best, run = None, None
+        for chosen, run_side, run in _runs(problem, side, solver, monitor, _starting_point(problem, start), methods):
+            if history and not backend(chosen.name).reports:
+                replay(problem, run_side, chosen, run, monitor)
+            found = finish(problem, run, chosen.name, run_side, polish, tol, monitor, tuple(methods))
+            if found and (best is None or found.certificate.worst < best.certificate.worst):
+                best = replace(found, history=tuple(monitor.history or ()))
+            if run.stopped or not monitor.in_time() or (best and (best.certificate.holds or not polish)):
+                break
+        assert run is not None
+        stopped = run.stopped or not monitor.in_time()
+        if not stopped:
+            if solver.name != AUTO and not (best and (best.certificate.holds or (not polish and _plausible(best)))):
+                _diagnose(problem)
+            problem.formulation.review(problem, best.certificate if best else None)
+        if best and (best.certificate.holds or not polish):
+            return best
+        raise _not_certified(problem, solver, run, best, stopped)
+
+
+def finish(
+    problem: Problem,
+    run: Run,
+    solver: str,
+    side: str,
+    polish: bool,
+    tol: float,
+    monitor: Monitor,
+    methods: tuple[str, ...],
+) -> Solution | None:
+    """The solution that a run leads to, certified or not; `None` if the solver gave no point."""
+    if run.point is None:
+        return None
+    raw, began = raw_of(problem, run, solver, side, tol), time.perf_counter()
+    if polish and problem.structure and not run.stopped:
+        answer = polished(problem, run.point, run.values, tol, monitor.in_time)
+        raw = replace(raw, polish_time=time.perf_counter() - began, polish_steps=answer.steps)
+    else:
+        answer = as_it_is(problem, run.point, tol)
+    if problem.space.assumed:
+        sizes = np.abs(problem.beta(answer.point.dual))
+        problem.check_kernel(np.argsort(np.where(sizes > 0, sizes, np.inf))[: np.count_nonzero(sizes)])
+    return assemble(problem, answer, raw, methods)
+
+
+def refusal(problem: Problem, solver: Solver, side: str) -> str | None:
+    """Why a solver will not take this side of the problem, if it will not."""
+    found = backend(solver.name)
+    if remedy := found.missing():
+        return f"it is not installed ({remedy})"
+    return found.declines(problem, side)
+
+
+def _runs(
+    problem: Problem, side: str, solver: Solver, monitor: Monitor, start: Array | None, methods: list[str]
+) -> Iterator[tuple[Solver, str, Run]]:
+    """The runs to finish, the most promising first. A stalled one waits until the others have had their turn."""
+    stalled, reasons = [], []
+    for chosen in auto.plan(problem, solver) if solver.name == AUTO else [solver]:
+        run_side = backend(chosen.name).preferred_side(problem) if side == AUTO else side
+        if reason := refusal(problem, chosen, run_side):
+            reasons.append(f"{chosen.name} cannot solve the {run_side}: {reason}.")
+            continue
+        methods.append(chosen.name)
+        run = backend(chosen.name).run(problem, run_side, chosen, monitor, start)
+        if run.status == "stalled" and auto.gives_way(chosen):
+            stalled.append((chosen, run_side, run))
+        else:
+            yield chosen, run_side, run
+    yield from stalled
+    if not methods:
+        raise InputError(" ".join(reasons))
+
+
+def _starting_point(problem: Problem, start: Solution | Array | None) -> Array | None:
+    """An earlier solution's multipliers as a feasible x. What was at its bound moves with the bound."""
+    if start is None or isinstance(start, np.ndarray) or problem.structure is None:
+        return start if isinstance(start, np.ndarray) else None
+    structure, data = problem.structure, problem.data
+    if not isinstance(start, Solution) or len(start.beta) != len(data.weights):
+        raise InputError(f"start must be an earlier solution on the same {len(data.weights)} rows.")
+    if not structure.blocks.keys() <= start.variables.keys():
+        raise InputError(
+            f"start solves {start.formulation}, whose dual has other variables than {problem.formulation}."
+        )
+    qp, x = structure.qp, structure.pack({name: start.variables[name][data.kept] for name in structure.blocks})
+    bounded = np.isin(data.kept, start.bounded_support)[qp.row] & (x != 0) & (qp.sign != 0)
+    limits = np.where(x > 0, qp.upper, qp.lower)[bounded] / x[bounded]
+    if len(limits) and 0 < (growth := float(np.median(limits))) < np.inf:
+        x = x * growth
+        x[bounded] *= np.where(np.abs(limits / growth - 1) < 1e-9, 2, 1)  # onto the bound exactly, by clipping
+    return qp.project(x)
+
+
+def _plausible(solution: Solution) -> bool:
+    """A finite primal value shows that the problem has a solution."""
+    return math.isfinite(solution.certificate.primal)
+
+
+def _diagnose(problem: Problem) -> None:
+    """A named solver has failed. If the problem has no solution, that is the error to raise."""
+    if problem.structure:
+        with contextlib.suppress(NotCertifiedError, InputError):
+            solve_problem(problem, progress=False)
+
+
+def _not_certified(
+    problem: Problem, solver: Solver, run: Run, best: Solution | None, stopped: bool
+) -> NotCertifiedError:
+    if stopped:
+        cause = f"{solver.name} reached its time or iteration limit. Raise the limit."
+    elif best is None:
+        cause = f"{solver.name} gave no point: its status is {run.status!r}. Try the solver 'auto'."
+    elif problem.structure is None:
+        cause = (
+            f"There is no polish, because {problem.out_of_shape}. Tighten the solver's tolerance, or check the dual."
+        )
+    else:
+        cause = (
+            "float64 cannot settle this problem, or its dual is not the primal's. A very thin margin, a very "
+            "large C or features of very different sizes do this: scale the features, or lower C."
+        )
+    return NotCertifiedError(f"{cause} {best.certificate if best else ''}".strip(), solution=best)
