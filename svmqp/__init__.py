@@ -17,6 +17,7 @@ _HOMES = {
     "kkt": "Certificate",
     "solution": "Solution",
     "solving": "solve",
+    "multiclass": "solve_multiclass MulticlassSolution",
     "io.reading": "read",
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names.split()}

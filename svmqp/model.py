@@ -34,6 +34,7 @@ class Model:
     coef: Array | None = None
     compiled: bool = False  # whether training used compiled code, so that prediction need not wait for it
     rounding: float = 64 * EPS  # about how far rounding moves a decision value
+    rows: Array | None = None  # where `vectors` stand among the training rows
 
     def decision_function(self, X: Any) -> Array:
         X = self._checked(X)

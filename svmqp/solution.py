@@ -169,7 +169,7 @@ def assemble(problem: Problem, answer: Answer, raw: Raw, methods: tuple[str, ...
     else:
         used = np.flatnonzero(w)
         vectors = data.kept[used] if isinstance(data.kernel, Precomputed) else data.rows[used]
-        model = replace(model, vectors=vectors, coef=w[used], compiled=problem.n > products.SMALL)
+        model = replace(model, vectors=vectors, coef=w[used], rows=data.kept[used], compiled=problem.n > products.SMALL)
     named = point.dual | point.primal | scalars
     variables = {k: _frozen(data.on_all_rows(v)) if np.shape(v) == (problem.n,) else v for k, v in named.items()}
     w_norm = math.sqrt(max(gram.norm_squared(point.w), 0))

@@ -77,7 +77,9 @@ class Classification(Formulation):
 
     task = "classification"
 
-    def targets(self, y: Any, weights: Array) -> tuple[Array, Array | None]:
+    @staticmethod
+    def labels(y: Any, weights: Array) -> tuple[Array, Array]:
+        """y as a checked array, and its distinct labels on the rows of positive weight."""
         labels = as_column(_required(y), len(weights), "y")
         if labels.dtype.kind in "fc":
             as_vector(labels, len(weights), "y")
@@ -88,6 +90,10 @@ class Classification(Formulation):
             missing = True
         if missing:
             raise InputError("y has a missing label (None or NaN), or mixes text with numbers.")
+        return labels, classes
+
+    def targets(self, y: Any, weights: Array) -> tuple[Array, Array | None]:
+        labels, classes = self.labels(y, weights)
         if len(classes) != 2:
             shown = ", ".join(map(repr, classes[:5].tolist())) + ", …" * (len(classes) > 5)
             where = " on the rows of positive weight" * (not weights.all())
