@@ -1,0 +1,101 @@
+"""The dual as geometry: w joins the nearest points of the two classes' hulls."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+
+from svmqp.arrays import Array, dense
+from svmqp.errors import InputError
+from svmqp.plots import style
+from svmqp.plots.rows import Rows, widest_direction
+from svmqp.solution import Solution
+from svmqp.statements.qp import DualQP
+
+
+def hulls(solution: Solution, ax: Axes | None = None, *, features: Sequence[str] | None = None) -> Axes:
+    """The classes' convex hulls and their nearest points, for a classifier with the linear kernel.
+
+    Where the multipliers have a bound, as with ν or C, no row may carry more than its share of a class's
+    weight, and the hulls are the reduced ones. More than two features are projected on a plane that
+    contains w, which keeps the distance between the hulls.
+    """
+    rows = Rows(solution, features)
+    caps, data = _caps(rows), solution.data
+    assert solution.w is not None
+    ax, a = style.axes(ax), np.abs(solution.beta[data.kept])
+    if rows.width == 2:
+        basis, names, note = np.eye(2), (rows.name(0), rows.name(1)), ""
+    else:
+        basis = np.column_stack([solution.w / solution.w_norm, widest_direction(rows.X, solution.w)])
+        names = "position along w", "first principal component across w"
+        note = f"{rows.width:,} features, projected on a plane that contains w" * (rows.width > 2)
+    points, nearest = dense(data.rows @ basis), []
+    reduced = bool((caps < a.sum() / 2).any())
+    for t, colour in ((-1, style.BLUE), (1, style.ORANGE)):
+        own = data.t == t
+        nearest.append(a[own] @ points[own] / a[own].sum())
+        if reduced:
+            ax.fill(*outline(points[own], np.ones(own.sum())).T, fill=False, ec=colour, ls=":", gid="hull")
+        corners = outline(points[own], caps[own] / a[own].sum())
+        ax.fill(*corners.T, fc=to_rgba(colour, 0.25), ec=colour, lw=1.5, gid="reduced" if reduced else "hull")
+    ax.fill([], [], fc=style.PALE, ec=style.GREY, lw=1.5, label="reduced hull" if reduced else "convex hull")
+    if reduced:
+        ax.plot([], [], color=style.GREY, ls=":", label="convex hull")
+    label = f"nearest points, {np.linalg.norm(nearest[1] - nearest[0]):.3g} apart"
+    ax.plot(*np.transpose(nearest), "*-", color=style.INK, ms=13, mec="white", zorder=6, label=label, gid="nearest")
+    rows.draw(ax, dense(rows.X @ basis))
+    if np.ptp(points, axis=0).max() < 4 * np.ptp(points, axis=0).min():
+        ax.set_aspect("equal", adjustable="datalim")
+    title = f"{'Reduced' if reduced else 'Convex'} hulls and their nearest points"
+    return style.labelled(ax, title, *names, style.caption(solution), note, rows.note)
+
+
+def _caps(rows: Rows) -> Array:
+    """The bound on each row's multiplier."""
+    solution, problem = rows.solution, rows.problem
+    if rows.task != "classification" or not rows.linear:
+        raise InputError(
+            f"Hulls need two classes and the linear kernel, but this is {style.caption(solution)}. "
+            "With another kernel the hulls lie in feature space, and cannot be drawn."
+        )
+    qp = problem.structure.qp if problem.structure else None
+    if qp is None or not problem.balance or not _measures_distance(qp):
+        raise InputError(f"The dual of {solution.formulation.name} does not seek the nearest points of two hulls.")
+    if solution.w_norm**2 <= 1e-20 * (np.abs(solution.beta).sum() * abs(rows.X).max()) ** 2:
+        raise InputError("w is 0: the reduced hulls overlap, so no pair of points is the nearest.")
+    return np.maximum(-qp.lower[: qp.n], qp.upper[: qp.n]) * np.abs(qp.sign[: qp.n])
+
+
+def _measures_distance(qp: DualQP) -> bool:
+    """Whether, given each class's total, the dual depends on its multipliers through ‖w‖ alone."""
+    n = qp.n
+    if qp.size - qp.has_slack != n or qp.D.any() or not ((qp.lower[:n] == 0) | (qp.upper[:n] == 0)).all():
+        return False
+    return len(np.unique(qp.q[:n] / qp.sign[:n])) <= 2
+
+
+def outline(points: Array, caps: Array) -> Array:
+    """The corners, anticlockwise, of {Σ u·x : Σ u = 1, 0 ≤ u ≤ caps}, to 1e-4 of its size."""
+    caps = np.minimum(caps, 1)
+    most = min(int(1 / caps.min()) + 1, len(caps))  # no corner has weight on more rows
+
+    def farthest(direction: Array) -> Array:
+        depth = -(points @ direction)
+        order = np.argpartition(depth, most - 1)[:most]
+        order = order[np.argsort(depth[order])]
+        return np.diff(np.minimum(np.cumsum(caps[order]), 1), prepend=0) @ points[order]
+
+    def between(p: Array, q: Array) -> list[Array]:
+        outward = np.array([q[1] - p[1], p[0] - q[0]])
+        corner = farthest(outward)
+        if outward @ (corner - p) <= 1e-4 * np.linalg.norm(outward * size) + np.abs(outward) @ rounding:
+            return [p]
+        return between(p, corner) + between(corner, q)
+
+    ends = [farthest(direction) for direction in np.array([[1.0, 0], [0, 1], [-1, 0], [0, -1]])]
+    size, rounding = np.ptp(ends, axis=0), 1e-12 * np.abs(points).max(axis=0)
+    return np.array([corner for k in range(4) for corner in between(ends[k - 1], ends[k])])

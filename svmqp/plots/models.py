@@ -1,0 +1,169 @@
+"""A trained model among its rows: the boundary, the tube, and complementary slackness."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.spatial import KDTree
+
+from svmqp.arrays import Array, dense
+from svmqp.errors import InputError
+from svmqp.plots import style
+from svmqp.plots.rows import BOUNDED, Rows, draw_slacks, widest_direction
+from svmqp.solution import Solution
+
+_SOLID: dict[str, Any] = {"color": style.INK, "lw": 1.7, "ls": "-"}
+_DASHED: dict[str, Any] = {"color": style.INK, "lw": 0.9, "ls": "--"}
+_DECISION = "decision value y(x)"
+
+
+def boundary(solution: Solution, ax: Axes | None = None, *, features: Sequence[str] | None = None) -> Axes:
+    """The boundary and margins of a classifier or a novelty detector, with support vectors and slacks.
+
+    Two features are drawn as they are, and one against y(x). Otherwise the horizontal axis is y(x), so
+    every row is on its true side of the boundary and the margins. `features` names X's columns.
+    """
+    rows = Rows(solution, features)
+    if rows.task == "regression":
+        raise InputError(f"{solution.formulation.name} is a regression, so it has no boundary. Use plots.tube.")
+    ax = style.axes(ax)
+    points, x, y, note = {1: _line, 2: _plane}.get(rows.width, _projection)(rows, ax)
+    ax.plot([], [], label="boundary, y = 0", **_SOLID)
+    if rows.levels:
+        ax.plot([], [], label=f"margins, y = {_numbers(rows.levels)}", **_DASHED)
+    rows.draw(ax, points)
+    title = "Boundary and margins" if rows.levels else "Boundary"
+    return style.labelled(ax, title, x, y, style.caption(solution), note, rows.note)
+
+
+def tube(
+    solution: Solution, ax: Axes | None = None, *, features: Sequence[str] | None = None, target: str | None = None
+) -> Axes:
+    """A regression's fit and tube, with support vectors and slacks.
+
+    The horizontal axis is the feature if there is just one, and otherwise the prediction y(x).
+    """
+    rows = Rows(solution, features)
+    if rows.task != "regression":
+        raise InputError(f"{solution.formulation.name} is not a regression, so it has no tube. Use plots.boundary.")
+    ax = style.axes(ax)
+    if rows.width == 1:
+        x, name, note = dense(rows.X)[:, 0], rows.name(0), ""
+        grid, fit = _curve(solution, x)
+    else:
+        x, name, note = rows.y, "prediction y(x)", f"{_source(rows)}: each row's target against its prediction"
+        grid = fit = _span(x, 2)
+    ax.plot(grid, fit, label="fit, t = y(x)", gid="fit", zorder=5, **_SOLID)
+    if rows.levels:
+        ax.fill_between(grid, fit + rows.levels[0], fit + rows.levels[-1], color=style.PALE, lw=0)
+        for level in rows.levels:
+            ax.plot(grid, fit + level, gid="margin", **_DASHED)
+        ax.plot([], [], label=f"tube, t − y = {_numbers(rows.levels)}", **_DASHED)
+    points, (where, edge) = np.column_stack([x, rows.t]), rows.slack
+    draw_slacks(ax, points[where], np.column_stack([x[where], (rows.y + rows.t)[where] - edge]))
+    rows.draw(ax, points)
+    title, height = "Fit and tube" if rows.levels else "Fit", "target t" if target is None else style.short(target)
+    return style.labelled(ax, title, name, height, style.caption(solution), note, rows.note)
+
+
+def slackness(solution: Solution, ax: Axes | None = None) -> Axes:
+    """Each row's multiplier against t·y: zero outside the margin, free on it, and at its bound within.
+
+    A regression has β against t − y, and a novelty detector has β against y.
+    """
+    rows, ax = Rows(solution), style.axes(ax)
+    weights = solution.data.weights[rows.index]
+    height = solution.beta[rows.index] / weights
+    if rows.task == "classification":
+        x, height, names, edge = rows.t * rows.y, rows.t * height, ("t·y(x)", "multiplier a"), "margin"
+        levels = sorted({float(np.median((rows.t * e)[rows.t == t])) for e, _ in rows.limits for t in (-1, 1)})
+    elif rows.task == "regression":
+        x, names, edge, levels = rows.t - rows.y, ("residual t − y(x)", "multiplier β"), "tube", rows.levels
+    else:
+        x, names, edge, levels = rows.y, (_DECISION, "multiplier β"), "boundary", [0.0]
+    ax.axhline(0, color=style.PALE, zorder=0)
+    for level in levels:
+        ax.axvline(level, gid="margin", **_DASHED)
+    if levels:
+        ax.plot([], [], label=f"{edge}, at {_numbers(levels)}", **_DASHED)
+    bounds = sorted({float(f"{value:.6g}") for value in height[rows.role == BOUNDED]})
+    if 1 <= len(bounds) <= 2:
+        for bound in bounds:
+            ax.axhline(bound, color=style.GREY, ls=":", gid="bound")
+        ax.plot([], [], color=style.GREY, ls=":", label=f"bound, at {_numbers(bounds)}")
+    rows.draw(ax, np.column_stack([x, height]))
+    name = names[1] + " / weight s" * bool((weights != 1).any())
+    return style.labelled(ax, "Complementary slackness", names[0], name, style.caption(solution), rows.note)
+
+
+def _plane(rows: Rows, ax: Axes) -> tuple[Array, str, str, str]:
+    solution, points, (where, edge) = rows.solution, dense(rows.X), rows.slack
+    feet = points[where].astype(float)
+    if straight := rows.linear and rows.task == "classification" and solution.w_norm > 0:
+        feet += np.outer(edge - rows.y[where], solution.w) / solution.w_norm**2  # type: ignore[arg-type]
+    count = 100 if solution.w is None and len(solution.support) > 5000 else 250
+    alike = np.ptp(points, axis=0).max() < 2.5 * np.ptp(points, axis=0).min()
+    margin = 0.1 if rows.task == "classification" else 0.25
+    grid = np.meshgrid(*(_span(column, count, margin) for column in points.T))
+    y = solution.decision_function(np.column_stack([part.ravel() for part in grid])).reshape(count, count)
+    if y.max() > 0:
+        ax.contourf(*grid, y, [0, y.max()], colors=[style.ORANGE if rows.levels else style.BLUE], alpha=0.1)
+    levels = np.array([0.0, *rows.levels])
+    own = np.abs(edge[:, None] - levels).argmin(axis=1)
+    for k, level in enumerate(levels):
+        if not y.min() < level < y.max():
+            continue
+        look = _DASHED if k else _SOLID
+        contour = ax.contour(*grid, y, [level], colors=style.INK, linewidths=look["lw"], linestyles=look["ls"])
+        contour.set_gid("margin" if k else "boundary")
+        if not straight and (own == k).any():
+            vertices = np.asarray(contour.get_paths()[0].vertices)
+            feet[own == k] = vertices[KDTree(vertices).query(feet[own == k])[1]]
+    draw_slacks(ax, points[where], feet, f"slack, to the row's {'margin' if rows.levels else 'boundary'}")
+    ax.set(xlim=grid[0][0, [0, -1]], ylim=grid[1][[0, -1], 0], aspect="equal" if alike else "auto")
+    return points, rows.name(0), rows.name(1), ""
+
+
+def _line(rows: Rows, ax: Axes) -> tuple[Array, str, str, str]:
+    x, (where, edge) = dense(rows.X)[:, 0], rows.slack
+    ax.plot(*_curve(rows.solution, x), color=style.GREY, lw=1, ls="-.", label="y(x)", gid="fit")
+    ax.axhline(0, gid="boundary", **_SOLID)
+    for level in rows.levels:
+        ax.axhline(level, gid="margin", **_DASHED)
+    points = np.column_stack([x, rows.y])
+    draw_slacks(ax, points[where], np.column_stack([x[where], edge]))
+    return points, rows.name(0), _DECISION, ""
+
+
+def _projection(rows: Rows, ax: Axes) -> tuple[Array, str, str, str]:
+    height, name = rows.index.astype(float), "row, counting from 0"
+    if rows.width and (direction := widest_direction(rows.X, rows.solution.w if rows.linear else None)).any():
+        height, name = rows.X @ direction, "first principal component" + " across w" * rows.linear
+    ax.axvline(0, gid="boundary", **_SOLID)
+    for level in rows.levels:
+        ax.axvline(level, gid="margin", **_DASHED)
+    points, (where, edge) = np.column_stack([rows.y, height]), rows.slack
+    draw_slacks(ax, points[where], np.column_stack([edge, height[where]]))
+    return points, _DECISION, name, f"{_source(rows)}: y(x) is exact, and the height only spreads the rows"
+
+
+def _source(rows: Rows) -> str:
+    return f"{rows.width:,} features" if rows.width else "no features"
+
+
+def _span(values: Array, count: int, margin: float = 0.03) -> Array:
+    room = margin * (np.ptp(values) or abs(values[0]) or 1.0)
+    return np.linspace(values.min() - room, values.max() + room, count)
+
+
+def _curve(solution: Solution, x: Array) -> tuple[Array, Array]:
+    grid = np.union1d(_span(x, 400), x)
+    return grid, solution.decision_function(grid[:, None])
+
+
+def _numbers(values: list[float]) -> str:
+    texts = list(dict.fromkeys(f"{value:.3g}" for value in values))
+    return (f"±{texts[1]}" if texts[:1] == [f"-{texts[-1]}"] else " and ".join(texts)).replace("-", "−", 1)

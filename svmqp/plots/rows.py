@@ -1,0 +1,161 @@
+"""The training rows as a figure sees them: which are drawn, the role of each, and where its margin lies."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba
+from scipy import sparse
+
+from svmqp.arrays import Array, Matrix, dense
+from svmqp.errors import InputError
+from svmqp.kernels import Linear, Precomputed
+from svmqp.plots import style
+from svmqp.problem import Problem
+from svmqp.solution import Solution
+from svmqp.statements.tree import evaluate
+
+MOST_ROWS = 2000  # beyond this a sample is drawn
+_RARE = 150  # of each class and role, a sample keeps at least this many
+OTHER, FREE, BOUNDED = range(3)
+
+
+class Rows:
+    """`index` holds the rows that are drawn, and the other arrays have an entry for each of them."""
+
+    def __init__(self, solution: Solution, features: Sequence[str] | None = None) -> None:
+        style.expect(solution, Solution, "svmqp.solve")
+        self.solution, self.task, data = solution, solution.formulation.task, solution.data
+        self.problem = Problem(solution.formulation, replace(data))
+        self.width = 0 if isinstance(data.kernel, Precomputed) else data.X.shape[1]
+        self.linear = isinstance(data.kernel, Linear)
+        self._names = data.feature_names if features is None else features
+        if self._names is not None and self.width and len(self._names) != self.width:
+            raise InputError(f"features has {len(self._names)} names, but X has {self.width} columns.")
+        roles = np.full(len(data.weights), OTHER)
+        roles[solution.support], roles[solution.bounded_support] = FREE, BOUNDED
+        self._kept = _sample(roles[data.kept] * 2 + (data.t > 0) * (self.task == "classification"))
+        self.index = data.kept[self._kept]
+        self.role, self.t, self.X = roles[self.index], data.targets[self.index], data.X[self.index]
+
+    def name(self, column: int) -> str:
+        return f"feature {column + 1}" if self._names is None else style.short(self._names[column])
+
+    @property
+    def note(self) -> str:
+        data = self.solution.data
+        total, unused = len(data.kept), len(data.weights) - len(data.kept)
+        parts = [f"a sample of {len(self.index):,} of {total:,} rows"] * (len(self.index) < total)
+        return "; ".join(parts + [f"rows of weight zero left out: {unused:,}"] * (unused > 0))
+
+    @cached_property
+    def y(self) -> Array:
+        if self.width:
+            return self.solution.decision_function(self.X)
+        model = self.solution.model  # a precomputed kernel has k(x, x) for its training rows alone
+        w_dot_phi = self.X[:, model.vectors] @ model.coef
+        return model.formulation.decision(w_dot_phi, model.scalars, lambda: self.X[range(len(self.X)), self.index])
+
+    @cached_property
+    def limits(self) -> list[tuple[Array, Array]]:
+        """For each constraint of the primal on the rows: the y at which it is tight without slack, and
+        whether the row is beyond that. They are read from the statement, so any formulation has them."""
+        problem, solution, found = self.problem, self.solution, []
+        values = {name: 0.0 if shape else solution.variables[name] for name, shape in problem.primal.variables.items()}
+        values["w_squared"] = solution.w_norm**2
+        for constraint in problem.primal.constraints.values():
+            if constraint.excess.shape != (problem.n,):
+                continue
+            at_zero = evaluate(constraint.excess, values | {"w_dot_phi": np.zeros(problem.n)})
+            step = np.full(problem.n, np.abs(at_zero).max() or 1.0)
+            slope = (evaluate(constraint.excess, values | {"w_dot_phi": step}) - at_zero) / step
+            if slope.all():
+                edge = solution.formulation.decision(-at_zero / slope, values, problem.diagonal)[self._kept]
+                excess = (self.y - edge) * np.sign(slope[self._kept])
+                rounding = 1e-7 * np.ptp(self.y) + solution.model.rounding
+                found.append((edge, (np.abs(excess) if constraint.equality else excess) > rounding))
+        return found
+
+    @cached_property
+    def slack(self) -> tuple[Array, Array]:
+        """The positions in `index` of the rows with slack, and the y that each would need to have none."""
+        where = [np.flatnonzero(beyond) for _, beyond in self.limits]
+        edges = [edge[beyond] for edge, beyond in self.limits]
+        return np.concatenate([np.zeros(0, int), *where]), np.concatenate([np.zeros(0), *edges])
+
+    @cached_property
+    def levels(self) -> list[float]:
+        """The margins as values of y or, in regression, the tube's edges as values of t − y."""
+        if self.task == "classification":
+            found = [edge[self.t == t] for edge, _ in self.limits for t in (-1, 1)]
+        else:
+            found = [self.t - edge for edge, _ in self.limits] if self.task == "regression" else []
+        rounding = 1e-12 * np.abs(self.t).max() * (self.task == "regression")
+        return sorted({level for level in (float(np.median(part)) for part in found) if abs(level) > rounding})
+
+    def draw(self, ax: Axes, points: Array) -> None:
+        """Shape gives the class. A support vector is filled and outlined, and a free one is ringed too."""
+        (x, y), size = points.T, float(np.clip(1500 / len(points) ** 0.75, 7, 38))
+        for label, members, look in self.groups():
+            hollow, colour = self.role[members] == OTHER, to_rgba(look["color"])
+            paint: dict[str, Any] = {
+                "facecolors": np.where(hollow[:, None], to_rgba("white", 0.6), colour),
+                "edgecolors": np.where(hollow[:, None], colour, to_rgba(style.INK)),
+                "linewidths": np.where(hollow, 0.9, 0.5),
+            }
+            ax.scatter(x[members], y[members], size, marker=look["marker"], zorder=3, gid="rows", **paint)
+            ax.plot([], [], ls="", mfc="white", label=label, **look)
+        solution = self.solution
+        if count := len(solution.free_support):
+            free = self.role == FREE
+            paint = {"facecolors": "none", "edgecolors": style.INK, "linewidths": 0.9 if count < 200 else 0.25}
+            ax.scatter(x[free], y[free], 3.6 * size, zorder=4, gid="free", **paint)
+            ax.plot([], [], "o", ms=10, mfc="none", mec=style.INK, label=f"free support vector, ringed ({count:,})")
+        if count := len(solution.bounded_support):
+            ax.plot([], [], "o", mfc=style.GREY, mec=style.INK, label=f"bounded support vector, filled ({count:,})")
+
+    def groups(self) -> list[tuple[str, Array, dict]]:
+        """The label, the members and the look of each class."""
+        looks, classes = style.looks(2), self.solution.classes
+        if classes is None:
+            return [("row", np.ones(len(self.t), bool), looks[0])]
+        names = [style.short(f"{c:g}" if isinstance(c, float) and c % 1 == 0 else c, 22) for c in classes.tolist()]
+        return [
+            (f"class {names[0]} (t = −1)", self.t < 0, looks[0]),
+            (f"class {names[1]} (t = +1)", self.t > 0, looks[1]),
+        ]
+
+
+def draw_slacks(ax: Axes, starts: Array, ends: Array, label: str = "slack") -> None:
+    if len(starts):
+        width = 0.8 if len(starts) < 150 else 0.25
+        segments = list(np.stack([starts, ends], axis=1))
+        ax.add_collection(LineCollection(segments, colors=style.GREY, linewidths=width, label=label, gid="slack"))
+
+
+def widest_direction(X: Matrix, across: Array | None = None) -> Array:
+    """The unit vector along which the rows spread most, at right angles to `across`; 0 if there is none."""
+    X = X if sparse.issparse(X) else X - X.mean(axis=0)
+    mean, length = dense(X.mean(axis=0)), 0.0 if across is None else np.linalg.norm(across)
+    unit = across / length if length else np.zeros(X.shape[1])  # type: ignore[operator]
+    direction = np.random.default_rng(0).normal(size=X.shape[1])
+    for _ in range(40):  # the power method
+        scores = X @ direction - mean @ direction
+        full = scores @ X - scores.sum() * mean
+        direction = full - unit * (unit @ full)
+        if np.linalg.norm(direction) <= 1e-13 * np.linalg.norm(full):
+            return np.zeros(X.shape[1])
+        direction /= np.linalg.norm(direction)
+    return direction * np.sign(direction[np.abs(direction).argmax()])
+
+
+def _sample(groups: Array) -> Array:
+    share, generator = MOST_ROWS / len(groups), np.random.default_rng(0)
+    members = (np.flatnonzero(groups == group) for group in np.unique(groups))
+    return np.sort(np.concatenate([generator.permutation(m)[: max(round(share * len(m)), _RARE)] for m in members]))
