@@ -19,6 +19,8 @@ _HOMES = {
     "solving": "solve",
     "multiclass": "solve_multiclass MulticlassSolution",
     "io.reading": "read",
+    "studies.compare": "compare Comparison",
+    "config.experiment": "Config",
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 _SUBPACKAGES = ("estimators", "plots", "teaching")

@@ -1,0 +1,66 @@
+"""The command line. Each command is the function of that name in the module of that name.
+
+Those modules import nothing heavy at the top, so that `svmqp --help` is quick.
+"""
+
+import io
+import sys
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from svmqp import __version__
+from svmqp.errors import SvmqpError
+from svmqp.io.text import plain
+
+# In the order of the help. A hyphen in a command is an underscore in Python.
+COMMANDS = [
+    "compare",
+    "solve",
+    "solvers",
+    "init",
+]
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """Turn each failure that is not a bug into one message and an exit status."""
+        try:
+            return super().invoke(ctx)
+        except SvmqpError as error:
+            message, status = f"Error: {plain(error)}", 1
+        except MemoryError:
+            message, status = "Error: Out of memory. Use the solver 'auto', a smaller --memory, or fewer rows.", 1
+        except KeyboardInterrupt:
+            message, status = "Interrupted.", 130
+        print(message, file=sys.stderr)
+        raise typer.Exit(status)
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"svmqp {__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["--help", "-h"]})
+def _svmqp(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    """Support vector machines as primal and dual QPs, solved and certified. Start with 'svmqp compare'."""
+
+
+for _command in COMMANDS:
+    _name = _command.replace("-", "_")
+    app.command(_command)(getattr(import_module(f"svmqp.cli.{_name}"), _name))
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has Greek letters
+    app(prog_name="svmqp")

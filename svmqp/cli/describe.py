@@ -1,0 +1,100 @@
+"""What the commands say about the data and a solution, in words and as JSON."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from svmqp.config.experiment import Config
+from svmqp.formulations import Formulation
+from svmqp.io.text import listed, quoted
+from svmqp.kernels import Linear
+from svmqp.solution import Solution
+from svmqp.summary import Facts, parameters
+
+_MOST_SHOWN = 60  # features; JSON has them all
+_SCALED = {"standard": "to mean 0 and variance 1", "minmax": "to a range of 1"}
+
+
+def data_facts(config: Config) -> Facts:
+    table, scale = config.table, config["data.scale"]
+    facts = [
+        ("Data", f"{config.source}: {table.X.shape[0]:,} rows, {len(table.features):,} features"),
+        ("Features", listed(list(table.features), _MOST_SHOWN)),
+    ]
+    if table.target and config.formulation.task != "novelty":
+        facts.append(("Target", table.target))
+    if scale != "none":
+        facts.append(("Scaling", f"{scale}: each feature {_SCALED[scale]}"))
+    return facts + [("Note", note) for note in table.notes]
+
+
+def class_facts(solution: Solution) -> Facts:
+    if solution.classes is None:
+        return []
+    negative, positive = map(quoted, solution.classes.tolist())
+    return [("Classes", f"{positive} is +1, {negative} is -1")]
+
+
+def weight_facts(config: Config, solution: Solution) -> Facts:
+    """w by feature, where it is one number for each."""
+    facts = []
+    if config["data.scale"] != "none":
+        facts.append(("Units", "The figures above are for the scaled features."))
+    if unscaled := _unscaled(config, solution):
+        values = [
+            f"{name} = {w:.6g}" for name, w in zip(config.table.features[:_MOST_SHOWN], unscaled["w"], strict=False)
+        ]
+        more = len(unscaled["w"]) - len(values)
+        text = ", ".join(values) + f" and {more:,} more (see --json)" * bool(more)
+        facts += [("Unscaled b", f"{unscaled['b']:.6g}"), ("Unscaled w", text)] if facts else [("w", text)]
+    return facts
+
+
+def data_json(config: Config) -> dict[str, Any]:
+    table = config.table
+    return {
+        "data": config.source,
+        "rows": table.X.shape[0],
+        "features": table.features,
+        "target": table.target,
+        "notes": table.notes,
+        "scaling": config.scaling.to_dict(),
+    }
+
+
+def solution_json(config: Config, solution: Solution) -> dict[str, Any]:
+    """`w` and `b` belong to the problem that was solved, so to the scaled features. See `unscaled`."""
+    certificate = solution.certificate
+    return {
+        "formulation": {"name": solution.formulation.name} | parameters(solution.formulation),
+        "kernel": {"name": solution.kernel.name} | parameters(solution.kernel),
+        "classes": solution.classes,
+        "solver": solution.solver,
+        "side": solution.side,
+        "status": solution.raw.status,
+        "objective": solution.objective,
+        "w": solution.w,
+        "w_norm": solution.w_norm,
+        "b": solution.b,
+        "b_interval": solution.b_interval,
+        "unscaled": _unscaled(config, solution),
+        "variables": {name: solution.variables[name] for name in solution.intervals},
+        "intervals": solution.intervals,
+        "margin": solution.margin,
+        "support_vectors": len(solution.support),
+        "bounded_support_vectors": len(solution.bounded_support),
+        "gap": certificate.gap,
+        "certificate": asdict(certificate) | {"holds": certificate.holds},
+    }
+
+
+def _unscaled(config: Config, solution: Solution) -> dict[str, Any] | None:
+    """w and b for the file's own numbers, where the decision function is w·x + b."""
+    affine = type(solution.formulation).decision is Formulation.decision
+    if not (affine and isinstance(solution.kernel, Linear) and solution.w is not None):
+        return None
+    if config.scaling.kind == "none":
+        return {"w": solution.w, "b": solution.b}
+    w = solution.w / config.scaling.scale
+    return {"w": w, "b": solution.b - float(np.dot(w, config.scaling.shift))}

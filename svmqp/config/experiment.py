@@ -1,0 +1,238 @@
+"""`Config`: one experiment, from a file, from flags, or from both."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import ByteSize, TypeAdapter, ValidationError
+
+from svmqp.arrays import Matrix
+from svmqp.config import file
+from svmqp.config.bundled import Bundled, bundled
+from svmqp.config.keys import KEYS, LAYOUT
+from svmqp.errors import InputError, unknown
+from svmqp.formulations import FORMULATIONS, Formulation
+from svmqp.io.reading import Table, read
+from svmqp.io.scaling import KINDS, Scaling
+from svmqp.io.text import listed, plain, quoted
+from svmqp.kernels import KERNELS, Kernel, Precomputed
+from svmqp.problem import SIDES
+from svmqp.solution import Solution
+from svmqp.solvers import Solver
+from svmqp.solvers.registry import AUTO
+from svmqp.solving import solve
+
+if TYPE_CHECKING:
+    from svmqp.studies.compare import Comparison
+
+_REGISTRIES: dict[str, Mapping[str, Any]] = {"formulation": FORMULATIONS, "kernel": KERNELS}
+_BOTH = "both"
+
+
+class Config:
+    """`config["data.scale"]` is a key's value or default, and `"data.scale" in config` tells whether it was set.
+
+    `settings` are nested tables, as in the file, or dotted keys. The data are read on first use.
+    """
+
+    def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
+        self._values = file.checked(settings or {})
+        self.formulation: Formulation = self._built("formulation")
+        self.kernel: Kernel = self._built("kernel")
+        configured = {name.partition(".")[2].lower(): v for name, v in self._values.items() if name not in KEYS}
+        known = {name: Solver(**{"name": name} | table) for name, table in configured.items()}
+        self.solvers = [known.get(name.lower()) or Solver(name) for name in self["solvers"] or ()]
+        self._configured = known
+        if self["side"] not in (None, *SIDES, AUTO, _BOTH):
+            raise unknown("side", self["side"], (*SIDES, AUTO, _BOTH))
+        if self["data.scale"] not in KINDS:
+            raise unknown("scaling", self["data.scale"], KINDS)
+        if self["data.scale"] != "none" and isinstance(self.kernel, Precomputed):
+            raise InputError("A precomputed kernel has no features to scale. Leave --scale out.")
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Config:
+        """`overrides` win over the file, as flags do."""
+        return cls(_merged(file.read_toml(path), overrides or {}))
+
+    def updated(self, overrides: Mapping[str, Any]) -> Config:
+        return type(self)(_merged(self._values, overrides))
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in KEYS:
+            raise unknown("key", key, KEYS)
+        return self._values.get(key, KEYS[key].default)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._values
+
+    def __repr__(self) -> str:
+        return f"Config({self._values})"
+
+    def section(self, table: str) -> dict[str, Any]:
+        """The keys of one table that were set."""
+        return {name.partition(".")[2]: v for name, v in self._values.items() if name.startswith(f"{table}.")}
+
+    def to_toml(self, folder: str | os.PathLike[str] = ".") -> str:
+        """A config file that repeats the experiment when kept in `folder`."""
+        return file.to_toml(self._values, folder)
+
+    def _built(self, table: str) -> Any:
+        kind, given = _kind(table, self[f"{table}.name"]), self.section(table)
+        given.pop("name", None)
+        for parameter in given:
+            if parameter not in _parameters(kind):
+                own = ", ".join(_parameters(kind)) or "none"
+                others = [name for name, other in _REGISTRIES[table].items() if parameter in _parameters(other)]
+                raise InputError(
+                    f"The {kind.name} {table} has no parameter {parameter} (it has: {own}). "
+                    f"Leave it out, or choose a --{table} that has it: {', '.join(others)}."
+                )
+        return kind(**given)
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        """The keywords of `read` and `read_like` that say how a file is laid out."""
+        return {key.partition(".")[2]: self[key] for key in LAYOUT}
+
+    @cached_property
+    def _bundled(self) -> Bundled:
+        return bundled(self.formulation.task)
+
+    @property
+    def source(self) -> str:
+        """What to call the data."""
+        return self["data.path"].name if "data.path" in self else self._bundled.description
+
+    @cached_property
+    def table(self) -> Table:
+        """The data as read, before any scaling."""
+        task, choices = self.formulation.task, self.section("data")
+        choices.pop("scale", None)
+        if "positive" in choices and task != "classification":
+            raise InputError(f"--positive chooses a class, but {self.formulation.name} is not a classifier.")
+        if (source := choices.pop("path", None)) is None:
+            source = self._bundled.frame
+            if "target" not in choices:
+                choices.setdefault("positive", self._bundled.positive)
+        table = read(source, labelled=task != "novelty", numeric_target=task == "regression", **choices)
+        if task == "classification":
+            _check_classes(table, named="formulation.name" in self)
+        return table
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        return Scaling.fit(self["data.scale"], self.table.X, self.table.sample_weight)
+
+    @cached_property
+    def X(self) -> Matrix:
+        """The features that the solvers get: `table.X`, scaled."""
+        return self.scaling.apply(self.table.X)
+
+    @property
+    def solver(self) -> Solver:
+        """The one that `solve` uses: the first listed."""
+        return self.solvers[0] if self.solvers else self._configured.get(AUTO, Solver(AUTO))
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """Those of `tol`, `polish`, `time_limit` and `memory` that were set, as `solve` takes them."""
+        keywords = {key: self[key] for key in ("tol", "polish", "time_limit") if key in self}
+        return keywords | ({"memory": _bytes(self["memory"])} if "memory" in self else {})
+
+    @property
+    def solve_keywords(self) -> dict[str, Any]:
+        """All that `solve` takes after the formulation, X and y."""
+        side = self["side"] if self["side"] in SIDES else AUTO
+        return self._shared() | {"side": side, "solver": self.solver}
+
+    def _shared(self) -> dict[str, Any]:
+        return self.keywords | {"kernel": self.kernel, "sample_weight": self.table.sample_weight}
+
+    def solve(self, **keywords: Any) -> Solution:
+        """The solution on the scaled features. `keywords` go to `svmqp.solve`."""
+        keywords = self.solve_keywords | keywords
+        return solve(self.formulation, self.X, self._targets(), **keywords)
+
+    def compare(self, **keywords: Any) -> Comparison:
+        """`keywords` go to `svmqp.compare`."""
+        from svmqp.studies.compare import compare, default_solvers
+
+        solvers = self.solvers or [self._configured.get(name, name) for name in default_solvers()]
+        sides = [self["side"]] if self["side"] in SIDES else SIDES
+        keywords = self._shared() | {"solvers": solvers, "sides": sides} | keywords
+        return compare(self.formulation, self.X, self._targets(), **keywords)
+
+    def _targets(self) -> Any:
+        """y, for one QP."""
+        if self.formulation.task == "classification" and len(classes := _classes(self.table)) > 2:
+            raise InputError(
+                f"{_target(self.table)} has {len(classes)} classes ({listed([quoted(c) for c in classes], 5)}), "
+                f"but {self.formulation.name} separates two. Give --positive LABEL for one class against the rest."
+            )
+        return self.table.y
+
+
+def _kind(table: str, name: str) -> Any:
+    registry = _REGISTRIES[table]
+    if name.lower() not in registry:
+        raise unknown(table, name, registry)
+    return registry[name.lower()]
+
+
+def _parameters(kind: Any) -> list[str]:
+    return [field.name for field in fields(kind)]
+
+
+def _merged(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A change of formulation or kernel leaves behind the parameters that the new one lacks."""
+    values, overrides = dict(values), file.checked(overrides)
+    for table in _REGISTRIES:
+        key = f"{table}.name"
+        if key in overrides and overrides[key].lower() != values.get(key, "").lower():
+            kept = [f"{table}.{parameter}" for parameter in _parameters(_kind(table, overrides[key]))]
+            values = {name: v for name, v in values.items() if name in kept or not name.startswith(f"{table}.")}
+    return values | overrides
+
+
+def _bytes(size: str | float) -> int:
+    try:
+        count = int(TypeAdapter(ByteSize).validate_python(size))
+    except (ValidationError, OverflowError):
+        count = 0
+    if count < 2**20:
+        raise InputError(f"memory must be a size of at least 1MiB, such as 500MB or 2GiB, not {quoted(size)}.")
+    return count
+
+
+def _classes(table: Table) -> Any:
+    assert table.y is not None
+    return np.unique(table.y if table.sample_weight is None else table.y[table.sample_weight > 0])
+
+
+def _target(table: Table) -> str:
+    return f"The target {quoted(table.target)}" if table.target else "The target"
+
+
+def _check_classes(table: Table, named: bool) -> None:
+    """Never take measurements for classes."""
+    classes = _classes(table)
+    if len(classes) <= 2 or classes.dtype.kind not in "iuf":
+        return
+    found = f"{_target(table)} has {len(classes):,} different numbers, from {plain(classes[0])} to {plain(classes[-1])}"
+    regression = next(name for name, kind in FORMULATIONS.items() if kind.task == "regression")
+    if (classes % 1).any():
+        raise InputError(
+            f"{found}, and fractions are not classes. For a regression, give --formulation {regression}. "
+            f"For --formulation {KEYS['formulation.name'].default}, name a column of classes with --target."
+        )
+    if not named:
+        raise InputError(
+            f"{found}. If they are measurements, give --formulation {regression}. If they are classes, give "
+            f"--formulation {KEYS['formulation.name'].default}, or --positive LABEL for one against the rest."
+        )

@@ -1,0 +1,78 @@
+"""Every setting, once. A line here is both a key of the config file and a flag."""
+
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+
+class Key(NamedTuple):
+    """`name` is `table.key`. A `Path` is relative to the config file, and a list may be one bare value."""
+
+    name: str
+    kind: Any
+    help: str
+    flag: str = ""  # if it is not the key with hyphens
+    metavar: str | None = None
+    default: Any = None
+
+    @property
+    def table(self) -> str:
+        return self.name.rpartition(".")[0]
+
+    @property
+    def option(self) -> str:
+        return self.flag or "--" + self.name.rpartition(".")[2].replace("_", "-")
+
+
+Column = str | int
+Gamma = float | Literal["scale", "auto"]
+
+_ALL = [
+    Key("data.path", Path, "A table, a workbook or a LIBSVM file. Default: a small bundled data set.", "FILE"),
+    Key("data.target", Column, "The target, by name or position from 1. Default: the last.", metavar="COLUMN"),
+    Key("data.weights", Column, "The sample weights.", metavar="COLUMN"),
+    Key("data.drop", list[Column], "Leave a column out. Repeatable.", metavar="COLUMN"),
+    Key("data.categories", list[Column], "Read a column as text. Repeatable.", metavar="COLUMN"),
+    Key("data.positive", str | bool | int | float, "One class against the rest.", metavar="LABEL"),
+    Key("data.scale", str, "none (the default), standard or minmax.", metavar="KIND", default="none"),
+    Key("data.separator", str, "One character, or comma, semicolon, tab, pipe or space.", metavar="MARK"),
+    Key("data.decimal", str, "The decimal mark: '.' or ','.", metavar="MARK"),
+    Key("data.encoding", str, "The text's encoding, such as cp1250.", metavar="NAME"),
+    Key("data.header_row", int, "The header's row, from 1, or 0 for no header.", metavar="ROW"),
+    Key("data.sheet", Column, "A workbook's sheet, by name or position.", metavar="SHEET"),
+    Key(
+        "formulation.name",
+        str,
+        "soft-margin (the default), hard-margin, nu-classification, epsilon-regression, nu-regression, "
+        "squared-hinge, least-squares, one-class or enclosing-ball.",
+        "--formulation",
+        "NAME",
+        default="soft-margin",
+    ),
+    Key("formulation.C", float, "The cost of slack. Default: 1, but the total weight in ν-regression."),
+    Key("formulation.nu", float, "ν: a bound on the shares of errors and support vectors. Default: 0.5."),
+    Key("formulation.epsilon", float, "ε: the tube's half-width. Default: 0.1."),
+    Key(
+        "kernel.name",
+        str,
+        "linear (the default), rbf, polynomial, laplacian, sigmoid or precomputed.",
+        "--kernel",
+        "NAME",
+        default="linear",
+    ),
+    Key("kernel.gamma", Gamma, "γ: a number, scale (the default) or auto.", metavar="NUMBER"),
+    Key("kernel.degree", int, "The polynomial's degree. Default: 3."),
+    Key("kernel.coef0", float, "The constant in a polynomial or sigmoid kernel. Default: 0."),
+    Key("solvers", list[str], "See 'svmqp solvers'. Repeat it to compare several.", "--solver", "NAME"),
+    Key("side", str, "primal or dual. Default: solve chooses, and compare takes both.", metavar="SIDE"),
+    Key("tol", float, "The certificate's tolerance. Default: 1e-6."),
+    Key("polish", bool, "Go on from the solver's point to the exact optimum.", "--polish/--no-polish", default=True),
+    Key("time_limit", float, "For each solver with its polish.", metavar="SECONDS"),
+    Key("memory", str | int | float, "The budget for kernel values, such as 500MB. Default: 1GiB.", metavar="SIZE"),
+    Key("output.json", bool, "Print JSON, for scripts.", "--json/--no-json", default=False),
+]
+KEYS = {key.name: key for key in _ALL}
+
+# Groups that commands take together. A table's name stands for all of its keys.
+LAYOUT = ("data.separator", "data.decimal", "data.encoding", "data.header_row", "data.sheet")
+PROBLEM = ("data", "formulation", "kernel")
+SOLVING = ("solvers", "side", "tol", "polish", "time_limit", "memory")

@@ -1,0 +1,185 @@
+"""`compare`: each side on each solver, measured on the solver's own point against the certified optimum."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from svmqp import threads
+from svmqp.arrays import Array, check_number
+from svmqp.data import MEMORY
+from svmqp.errors import InputError, NotCertifiedError, SvmqpError, unknown
+from svmqp.kernels.products import SMALL
+from svmqp.kkt.uniqueness import beta_is_unique
+from svmqp.problem import SIDES, Problem
+from svmqp.solution import Solution
+from svmqp.solvers import Monitor, Solver, as_solver, auto, backend
+from svmqp.solvers.history import replay
+from svmqp.solvers.registry import AUTO
+from svmqp.solving import TOLERANCE, finish, refusal, solve_problem
+from svmqp.studies.compare_results import CUT, Agreement, Comparison, Row
+
+__all__ = ["Comparison", "compare", "default_solvers"]
+
+
+def default_solvers() -> list[str]:
+    return ["osqp", "clarabel" if backend("ecos").missing() else "ecos"]
+
+
+def compare(
+    formulation: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    kernel: Any = None,
+    solvers: Iterable[str | Solver] | str | Solver | None = None,
+    sides: Iterable[str] | str = SIDES,
+    sample_weight: Any = None,
+    polish: bool = True,
+    tol: float = TOLERANCE,
+    memory: float = MEMORY,
+    time_limit: float | None = None,
+    history: bool = False,
+) -> Comparison:
+    """Solve each side with each solver, and measure the solvers' own points against the certified optimum.
+
+    solvers: names or configured `Solver`s. The default is OSQP and ECOS, or Clarabel where ECOS is absent.
+    polish: whether to polish each run too, which gives its polish time. The optimum is always polished.
+    time_limit: in seconds, for each run with its polish.
+    history: record each run's certificate along the way, in its row's `history`.
+
+    The other keywords are `solve`'s. A solver that fails gets a row that says why. A problem that has no
+    solution raises, as in `solve`.
+    """
+    chosen = [as_solver(solver) for solver in _several("solver", default_solvers() if solvers is None else solvers)]
+    sides = _several("side", sides)
+    for side in sides:
+        if side not in SIDES:
+            raise unknown("side", side, SIDES)
+    check_number("tol", tol, above=0)
+    if time_limit is not None:
+        check_number("time_limit", time_limit, above=0)
+
+    with threads.serial_blas():
+        problem = Problem.of(formulation, X, y, kernel, sample_weight, memory)
+        optimum, failure = None, None
+        try:
+            optimum = _optimum(problem, tol)
+        except NotCertifiedError as error:
+            failure = error
+        rows = [
+            _run(problem, Row(side, solver, label), polish, tol, time_limit, history)
+            for solver, label in zip(chosen, _labels(chosen), strict=True)
+            for side in SIDES
+            if side in sides
+        ]
+        if failure and polish:  # one of the runs may have got further
+            certified = (row.solution for row in rows if row.solution and row.solution.certificate.holds)
+            optimum = min(certified, key=lambda solution: solution.certificate.worst, default=None)
+        if optimum is None:
+            assert failure is not None
+            raise failure
+        unique = _unique(problem, optimum)
+        rows = [_measured(problem, row, optimum, unique) for row in rows]
+        return Comparison(optimum, tuple(rows), tuple(_agreements(problem, rows)), unique)
+
+
+def _several(kind: str, given: Any) -> list[Any]:
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not items:
+        raise InputError(f"There is nothing to compare: give at least one {kind}.")
+    return items
+
+
+def _labels(solvers: list[Solver]) -> list[str]:
+    """A solver that appears more than once is numbered."""
+    names = [solver.name for solver in solvers]
+    return [f"{name} #{names[: k + 1].count(name)}" if names.count(name) > 1 else name for k, name in enumerate(names)]
+
+
+def _optimum(problem: Problem, tol: float) -> Solution:
+    """A small problem is solved sooner by the method that needs no compiled code."""
+    if problem.structure and problem.n <= (SMALL if problem.gram.features is None else 1000):
+        with contextlib.suppress(NotCertifiedError, InputError):
+            return solve_problem(problem, solver="interior-point", tol=tol)
+    return solve_problem(problem, tol=tol)
+
+
+def _run(problem: Problem, row: Row, polish: bool, tol: float, time_limit: float | None, history: bool) -> Row:
+    candidates = auto.plan(problem, row.configured) if row.solver == AUTO else [row.configured]
+    solver = next((s for s in candidates if not refusal(problem, s, row.side)), candidates[0])
+    found = backend(solver.name)
+    if reason := refusal(problem, solver, row.side):
+        return replace(row, status="not installed" if found.missing() else "declined", reason=reason)
+    if time_limit is not None:
+        if "time_limit" not in found.settings:
+            return replace(row, status="declined", reason="it has no time limit to set")
+        solver = Solver(solver.name, options=solver.options, **solver.settings | {"time_limit": time_limit})
+
+    monitor = Monitor(problem, solver.time_limit or math.inf, history=[] if history else None)
+    try:
+        run = found.run(problem, row.side, solver, monitor, None)
+        solution = finish(problem, run, solver.name, row.side, polish, tol, monitor, (solver.name,))
+        if history and not found.reports:
+            replay(problem, row.side, solver, run, monitor)
+    except SvmqpError:
+        raise
+    except Exception as error:  # a solver may be anyone's code, and the others should still run
+        return replace(row, status="failed", reason=f"{type(error).__name__}: {error}")
+    status, _, detail = run.status.partition(": ")
+    row = replace(row, status=status, iterations=run.iterations, build_time=run.build_time, solve_time=run.solve_time)
+    if solution is None:
+        return replace(row, reason=detail or "it gave no point, though the problem has an optimum")
+    polished = polish and problem.structure and not run.stopped
+    return replace(
+        row,
+        reason=detail or ("it reached its time or iteration limit" if run.stopped else None),
+        polish_time=solution.raw.polish_time if polished else None,
+        solution=replace(solution, history=tuple(monitor.history or ())),
+    )
+
+
+def _w(problem: Problem, solution: Solution) -> Array:
+    """w in the coordinates of the problem's Gram matrix."""
+    return solution.beta[problem.data.kept] if solution.w is None else solution.w
+
+
+def _w_distance(problem: Problem, one: Solution, other: Solution) -> float:
+    return math.sqrt(abs(problem.gram.norm_squared(_w(problem, one) - _w(problem, other))))
+
+
+def _unique(problem: Problem, optimum: Solution) -> bool:
+    if problem.structure is None:
+        return False
+    variables = {name: optimum.variables[name][problem.data.kept] for name in problem.structure.blocks}
+    return beta_is_unique(problem, problem.structure.pack(variables), _w(problem, optimum))
+
+
+def _measured(problem: Problem, row: Row, optimum: Solution, unique: bool) -> Row:
+    if (raw := row.raw) is None:
+        return row
+    low, high = optimum.b_interval
+    misjudged = np.setxor1d(np.flatnonzero(np.abs(raw.beta) > CUT), optimum.support)
+    return replace(
+        row,
+        objective=raw.objective,
+        gap=raw.certificate.gap,
+        w_distance=_w_distance(problem, raw, optimum),
+        b_distance=max(low - raw.b, raw.b - high, 0.0),
+        misjudged=len(misjudged) if unique else None,
+    )
+
+
+def _agreements(problem: Problem, rows: list[Row]) -> Iterable[Agreement]:
+    for label, own in groupby(rows, key=lambda row: row.label):
+        points = [row.raw for row in own if row.raw]
+        if len(points) == len(SIDES):
+            primal, dual = points
+            objective, b = abs(primal.objective - dual.objective), abs(primal.b - dual.b)
+            yield Agreement(label, objective, _w_distance(problem, primal, dual), b)

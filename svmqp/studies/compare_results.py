@@ -1,0 +1,160 @@
+"""What `compare` returns, and how it prints."""
+
+from __future__ import annotations
+
+import shutil
+from dataclasses import dataclass, field
+from html import escape
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from svmqp.io.terminal import tabulated, wrapped
+from svmqp.io.text import plain
+from svmqp.summary import Facts, problem_facts, solution_facts
+
+if TYPE_CHECKING:
+    from svmqp.solution import Solution
+    from svmqp.solvers import Progress, Solver
+
+CUT = 1e-5  # by custom, a row whose |β| is above this is taken for a support vector
+
+# Each column's field, heading and format. The first three are words, and the last four are costs.
+_COLUMNS = (
+    ("side", "side", ""),
+    ("label", "solver", ""),
+    ("status", "status", ""),
+    ("objective", "objective", ".9g"),
+    ("gap", "gap", ".1e"),
+    ("w_distance", "w off", ".1e"),
+    ("b_distance", "b off", ".1e"),
+    ("misjudged", "misjudged", "d"),
+    ("iterations", "iters", "d"),
+    ("build_time", "build s", ".3f"),
+    ("solve_time", "solve s", ".3f"),
+    ("polish_time", "polish s", ".3f"),
+)
+_WORDS, _COSTS = 3, 4
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One side on one solver. The figures are those of the solver's own point, or `None` if it gave none."""
+
+    side: str
+    configured: Solver
+    label: str  # the solver's name, numbered if it appears twice
+    status: str = ""  # the solver's own word, or "failed", "declined" or "not installed"
+    reason: str | None = None  # why it gave no point, or stopped early
+    objective: float | None = None  # as the solver reports it
+    gap: float | None = None  # the certificate's
+    w_distance: float | None = None  # from the optimum, in feature space
+    b_distance: float | None = None  # from the interval of optimal b
+    misjudged: int | None = None
+    iterations: int | None = None
+    build_time: float | None = None
+    solve_time: float | None = None
+    polish_time: float | None = None
+    solution: Solution | None = field(default=None, repr=False)  # after the polish, certified or not
+
+    @property
+    def solver(self) -> str:
+        return self.configured.name
+
+    @property
+    def raw(self) -> Solution | None:
+        """The solver's own point."""
+        return self.solution.raw.solution if self.solution else None
+
+    @property
+    def history(self) -> tuple[Progress, ...]:
+        return self.solution.history if self.solution else ()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.configured.settings | dict(self.configured.options)
+
+    def figures(self) -> dict[str, Any]:
+        names = ["side", "solver", *(name for name, _, _ in _COLUMNS), "reason", "settings"]
+        return {name: getattr(self, name) for name in names}
+
+
+class Agreement(NamedTuple):
+    """How far one solver's own primal and dual points are from each other."""
+
+    solver: str  # its label
+    objective: float
+    w: float
+    b: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    optimum: Solution
+    runs: tuple[Row, ...]
+    agreement: tuple[Agreement, ...]  # for each solver that gave a point on both sides
+    unique: bool  # whether the optimum's multipliers are known to be unique
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with one row for each run."""
+        import pandas as pd
+
+        counts = ("misjudged", "iterations")
+        types = {name: "Int64" if name in counts else float for name, _, _ in _COLUMNS[_WORDS:]}
+        return pd.DataFrame([run.figures() for run in self.runs]).astype(types)
+
+    def to_text(self, width: int | None = None) -> str:
+        """For a terminal of this width. Where the table is too wide, the costs make a table of their own."""
+        width = width or shutil.get_terminal_size((120, 24)).columns
+        table = tabulated(self._cells(), width, range(_WORDS), 2, len(_COLUMNS) - _COSTS)
+        blocks = [wrapped(problem_facts(self.optimum), width), table, wrapped(self._remarks(), width)]
+        blocks += [f"{title}\n{wrapped(facts, width)}" for title, facts in self._sections()]
+        return "\n\n".join(blocks)
+
+    def to_html(self) -> str:
+        """A fragment, with all text escaped."""
+        head, *body = self._cells()
+        lines = "".join(_html_row("td", cells, _WORDS) for cells in body)
+        table = f"<table><thead>{_html_row('th', head, _WORDS)}</thead><tbody>{lines}</tbody></table>"
+        blocks = [_html_facts(problem_facts(self.optimum)), table, _html_facts(self._remarks())]
+        blocks += [f"<p><b>{title}</b></p>{_html_facts(facts)}" for title, facts in self._sections()]
+        return "<div>" + "\n".join(blocks) + "</div>"
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+    def _cells(self) -> list[list[str]]:
+        body = [
+            ["" if (value := getattr(run, name)) is None else format(value, spec) for name, _, spec in _COLUMNS]
+            for run in self.runs
+        ]
+        return [[heading for _, heading, _ in _COLUMNS], *body]
+
+    def _remarks(self) -> Facts:
+        settings = {run.label: run.settings for run in self.runs if run.settings}
+        misjudged = f"rows that the cut |β| > {CUT:g} wrongly takes for, or misses as, support vectors"
+        return [
+            *((f"{run.label} {run.side}", f"{run.status}: {run.reason}") for run in self.runs if run.reason),
+            *((label, ", ".join(f"{key} = {value}" for key, value in own.items())) for label, own in settings.items()),
+            ("gap", "the true, relative gap of the solver's own point, before any polish"),
+            ("w off, b off", "its distance from the optimum, with w in feature space"),
+            ("misjudged", misjudged if self.unique else "blank, because the multipliers are not known to be unique"),
+        ]
+
+    def _sections(self) -> list[tuple[str, Facts]]:
+        differences = [
+            (pair.solver, f"differ by {pair.objective:.1e} in the objective, {pair.w:.1e} in w, {pair.b:.1e} in b")
+            for pair in self.agreement
+        ]
+        sections = [("The certified optimum", solution_facts(self.optimum)), ("Primal against dual", differences)]
+        return [(title, facts) for title, facts in sections if facts]
+
+
+def _html_row(tag: str, cells: Any, words: int) -> str:
+    aligned = (("left" if k < words else "right", escape(plain(cell))) for k, cell in enumerate(cells))
+    return "<tr>" + "".join(f'<{tag} style="text-align: {side}">{text}</{tag}>' for side, text in aligned) + "</tr>"
+
+
+def _html_facts(facts: Facts) -> str:
+    return "<table>" + "".join(_html_row("td", pair, 2) for pair in facts) + "</table>"
