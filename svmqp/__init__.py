@@ -18,6 +18,8 @@ _HOMES = {
     "solution": "Solution",
     "solving": "solve",
     "multiclass": "solve_multiclass MulticlassSolution",
+    "studies.sweep": "sweep",
+    "studies.sweep_result": "Sweep",
     "io.reading": "read",
     "studies.compare": "compare Comparison",
     "config.experiment": "Config",

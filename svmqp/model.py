@@ -44,12 +44,7 @@ class Model:
         return self.formulation.predictions(self.decision_function(X), self.classes, self.rounding)
 
     def _checked(self, X: Any) -> Matrix:
-        names = column_names(X)
-        if names and self.feature_names and names != self.feature_names:
-            if absent := [name for name in self.feature_names if name not in names]:
-                raise InputError(f"X lacks the column {absent[0]!r}, which the model was trained on.")
-            X = X[list(self.feature_names)]
-        X = as_matrix(X)
+        X = as_matrix(in_training_order(X, self.feature_names))
         if X.shape[1] != self.width:
             unit = "training rows" if isinstance(self.kernel, Precomputed) else "features"
             raise InputError(f"X has {X.shape[1]} columns, but the model has {self.width} {unit}.")
@@ -75,3 +70,13 @@ class Model:
         compiled = self.compiled or X.shape[0] * len(self.coef) * (self.width + 10) > 1e9
         with threads.serial_blas():
             return products.product(self.kernel, X, np.arange(X.shape[0]), self.vectors, self.coef, compiled=compiled)
+
+
+def in_training_order(X: Any, feature_names: tuple[str, ...] | None) -> Any:
+    """X with the columns that training had, in their order, if both have names."""
+    names = column_names(X)
+    if not (names and feature_names) or names == feature_names:
+        return X
+    if absent := [name for name in feature_names if name not in names]:
+        raise InputError(f"X lacks the column {absent[0]!r}, which the model was trained on.")
+    return X[list(feature_names)]

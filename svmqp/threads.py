@@ -87,6 +87,16 @@ def parallel_blas(worthwhile: bool) -> Iterator[None]:
             _set_blas([1] * len(_allowed))
 
 
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Keep this thread's work on this thread, as it is inside `share`."""
+    token = _sharing.set(True)
+    try:
+        yield
+    finally:
+        _sharing.reset(token)
+
+
 def share(task: Callable[[T], object], items: Iterable[T]) -> None:
     """Call `task` on every item, on all allowed cores. An error or Ctrl-C abandons the rest."""
     queue = deque(items)

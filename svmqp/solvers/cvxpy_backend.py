@@ -58,7 +58,7 @@ class CvxpyBackend(Backend):
     def declines(self, problem: Problem, side: str) -> str | None:
         features = problem.gram.features
         entries = problem.n**2 if features is None else features.nnz if sparse.issparse(features) else features.size
-        needed, available = _BYTES_PER_ENTRY * entries, _physical_memory()
+        needed, available = _BYTES_PER_ENTRY * entries, physical_memory()
         if needed > available:
             return (
                 f"{problem.n} rows would need about {needed / 2**30:.0f} GB through CVXPY, and this machine "
@@ -130,5 +130,5 @@ class CvxpyBackend(Backend):
         return future.result()
 
 
-def _physical_memory() -> float:
+def physical_memory() -> float:
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**34

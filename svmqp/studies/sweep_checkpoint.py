@@ -1,0 +1,120 @@
+"""A sweep's finished cells, on disk.
+
+The first line names the sweep by a fingerprint of its data and settings. Each other line is one cell, with a
+checksum that covers the fingerprint too, so a line that is torn or belongs to another sweep is never believed.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svmqp import __version__
+from svmqp.arrays import dense
+from svmqp.errors import InputError
+from svmqp.io.files import atomic_write
+from svmqp.io.text import plain
+from svmqp.kernels import KERNELS, Custom
+from svmqp.problem import Problem
+from svmqp.studies.sweep_work import Cell, Study
+
+_MARK = b"svmqp sweep checkpoint "
+_PROBE = 16  # rows on which code from outside svmqp is tried
+
+
+def fingerprint(study: Study) -> str:
+    """Covers all that a cell's figures depend on."""
+    digest, X = hashlib.sha256(), study.X
+    settings = [(c.formulation, getattr(c.kernel, "name", ""), c.solver) for c in study.candidates]
+    parts: list[Any] = [__version__, X.shape, study.scale, study.scoring, study.options, study.y.tolist(), settings]
+    parts += [X.data, X.indices, X.indptr] if sparse.issparse(X) else [X]
+    parts += [study.weights, *(rows for split in study.splits for rows in split), *_behaviour(study)]
+    for part in parts:
+        array = isinstance(part, np.ndarray)
+        digest.update(repr((part.dtype, part.shape) if array else part).encode(errors="backslashreplace"))
+        digest.update(np.ascontiguousarray(part).data if array else b"")
+    return digest.hexdigest()[:32]
+
+
+def _behaviour(study: Study) -> Iterator[Any]:
+    """A user's kernel or formulation may be edited and keep its name, so it is known by what it gives."""
+    X, seen = study.X, {}
+    for k, candidate in enumerate(study.candidates):
+        kernel, formulation = candidate.kernel, candidate.formulation
+        if type(kernel) in KERNELS.values():
+            yield kernel
+        elif (key := id(kernel.function if isinstance(kernel, Custom) else kernel)) not in seen:
+            seen[key] = k
+            yield dense(kernel.resolved(X, study.weights)(X[:: X.shape[0] // _PROBE + 1], X))
+        else:
+            yield seen[key]
+        if not type(formulation).__module__.startswith("svmqp."):
+            rows = np.arange(1.0, 5)
+            dual = Problem.of(formulation, rows[:, None], rows % 2, sample_weight=rows).structure
+            yield from vars(replace(dual.qp)).values() if dual else ()
+
+
+def location(checkpoint: str | os.PathLike[str], name: str) -> Path:
+    """In a folder, each sweep has a file of its own."""
+    path = Path(checkpoint).expanduser()
+    return path / f"{name}.sweep" if path.is_dir() else path
+
+
+@contextmanager
+def opened(path: Path, name: str) -> Iterator[tuple[list[Cell], Callable[[Cell], None]]]:
+    """The cells that are there, and a function that adds one. A failed cell is not kept, and so is tried again."""
+    cells = _read(path, name)
+    with atomic_write(path, binary=True) as file:  # leaves out any torn line
+        file.writelines([_MARK + name.encode() + b"\n", *(_line(cell, name) for cell in cells)])
+    with open(path, "ab", buffering=0) as log:
+
+        def add(cell: Cell) -> None:
+            if cell.error is None and not log.closed:
+                try:
+                    log.write(_line(cell, name))
+                except OSError as error:
+                    log.close()
+                    warnings.warn(f"The sweep goes on without its checkpoint: {error.strerror}.", stacklevel=2)
+
+        yield cells, add
+
+
+def _read(path: Path, name: str) -> list[Cell]:
+    if not path.exists():
+        return []
+    try:
+        if not path.is_file():
+            raise OSError(0, "it is not a regular file")
+        with open(path, "rb") as file:
+            first = file.readline(200)
+            if first and not first.startswith(_MARK):
+                raise InputError(f"{plain(path)} is not a sweep's checkpoint, and is left as it is. Name another file.")
+            if first.endswith(b"\n") and first.strip() != _MARK + name.encode():
+                raise InputError(
+                    f"{plain(path)} is the checkpoint of a sweep with other data or settings, or from another "
+                    "version of svmqp. Delete it to start again, or name another file."
+                )
+            records = [line.strip().partition(b" ") for line in file]
+    except OSError as error:
+        raise InputError(f"Cannot read the checkpoint {plain(path)}: {error.strerror}.") from error
+    cells = (Cell(*json.loads(text)) for check, _, text in records if check == _checksum(text, name))
+    return list({cell[:2]: cell for cell in cells}.values())
+
+
+def _line(cell: Cell, name: str) -> bytes:
+    text = json.dumps(cell).encode()
+    return _checksum(text, name) + b" " + text + b"\n"
+
+
+def _checksum(text: bytes, name: str) -> bytes:
+    return hashlib.sha256(name.encode() + text).hexdigest()[:16].encode()
