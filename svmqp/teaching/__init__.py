@@ -1,0 +1,17 @@
+"""The course kit. Each tool is imported on first use."""
+
+from importlib import import_module
+from typing import Any
+
+_MODULE_OF = {
+    "exact": "rational.solving",
+    "Exact": "rational.answer",
+}
+
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'svmqp.teaching' has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
