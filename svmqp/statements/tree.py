@@ -112,6 +112,12 @@ def _node(expression: Any, found: dict[str, Any]) -> Node:
     return Node("call", shape, args, kind.__name__, expression.numeric)
 
 
+def call_parameters(node: Node) -> list[float]:
+    """The numbers that a call has besides its arguments: Huber's M, or the p of a power or a norm."""
+    found = [getattr(node.value.__self__, name, None) for name in ("M", "p")]
+    return [float(getattr(number, "value", number)) for number in found if number is not None]
+
+
 def evaluate(node: Node, values: Mapping[str, Any], absolute: bool = False) -> Any:
     """The node's value or, if `absolute`, the size of the terms that it is made of."""
     if not node.args:

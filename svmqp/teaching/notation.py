@@ -1,0 +1,200 @@
+"""Expressions set as a textbook sets them, in Unicode text or in LaTeX that Matplotlib's mathtext reads too."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from fractions import Fraction
+
+from svmqp.errors import unknown
+from svmqp.io.text import plain
+from svmqp.teaching.algebra import Atom, Expr, Term, per_row
+
+NOTATIONS = {"bishop": {}, "common": {"a": "alpha", "t": "y", "y": "f"}}
+
+_NAMES = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
+_GREEK = dict(zip(_NAMES.split(), "αβγδεζηθικλμνξπρστφχψω", strict=True))
+_SPELT = {letter: name for name, letter in _GREEK.items()} | {"lam": "lambda", "eps": "epsilon"}
+_LOW = dict(zip("nmlk0123456789", "ₙₘₗₖ₀₁₂₃₄₅₆₇₈₉", strict=True))
+_HIGH = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_MARKS = {"star": "*", "plus": "+", "pos": "+", "minus": "-", "neg": "-"}
+_NEXT_INDEX = {"": "n", "n": "m", "m": "l"}
+_FUNCTIONS = {"maximum": "max", "minimum": "min"}
+
+# Each is (text, LaTeX). # stands for the row's index.
+SIGNS = {
+    "=": (" = ", " = "),
+    "<=": (" ≤ ", r" \leq "),
+    ">=": (" ≥ ", r" \geq "),
+    "<": (" < ", " < "),
+    ">": (" > ", " > "),
+    ",": (",  ", r",\quad "),
+    "so": ("   ⇒   ", r" \quad\Rightarrow\quad "),
+    "rows": (",   n = 1, …, N", r",\quad n = 1, \ldots, N"),
+    "L": ("L", "L"),
+    "(x)": ("(x)", r"(\mathbf{x})"),
+}
+_FIXED = {
+    "w": ("w", r"\mathbf{w}"),
+    "w_squared": ("‖w‖²", r"\|\mathbf{w}\|^2"),
+    "w_dot_phi": ("wᵀφ(x#)", r"\mathbf{w}^{\top}\phi(\mathbf{x}#)"),
+    "phi(x)": ("φ(x#)", r"\phi(\mathbf{x}#)"),
+    "kernel_diagonal": ("k(x#, x#)", r"k(\mathbf{x}#, \mathbf{x}#)"),
+}
+
+
+class Printer:
+    """`taken` are the statement's own names, which a notation must not reuse."""
+
+    def __init__(self, latex: bool, notation: str = "bishop", taken: Collection[str] = ()) -> None:
+        if notation not in NOTATIONS:
+            raise unknown("notation", notation, NOTATIONS)
+        stems = {_SPELT.get(stem, stem) for stem in (name.split("_")[0] for name in taken)}
+        self.latex, self.renamed = latex, {old: new for old, new in NOTATIONS[notation].items() if new not in stems}
+        self.space = r"\," if latex else " "
+
+    def sign(self, key: str) -> str:
+        return SIGNS[key][self.latex]
+
+    def _low(self, index: str) -> str:
+        return (f"_{{{index}}}" if self.latex else "".join(_LOW.get(c, c) for c in index)) if index else ""
+
+    def _word(self, word: str) -> str:
+        word = _SPELT.get(word, word)
+        if not self.latex:
+            return _GREEK.get(word, plain(word))
+        if word in _GREEK:
+            return r"{\varepsilon}" if word == "epsilon" else rf"{{\{word}}}"
+        safe = re.sub(r"[^A-Za-z0-9]", lambda found: r"\_" if found[0] == "_" else f"u{ord(found[0]):x}", word)
+        return safe if len(safe) == 1 else rf"\mathrm{{{safe}}}"
+
+    def symbol(self, name: str, index: str = "") -> str:
+        """xi_hat is ξ̂, C_pos is C⁺ and c_1 is c₁."""
+        if name in _FIXED:
+            return _FIXED[name][self.latex].replace("#", self._low(index))
+        stem, _, suffix = name.partition("_") if name[0] != "_" else (name, "", "")
+        letter = self._word(self.renamed.get(stem, stem))
+        if suffix == "hat":
+            letter = rf"\hat{{{letter}}}" if self.latex else letter + "\u0302"
+        elif suffix.isascii() and suffix.isdigit():
+            index = suffix + index
+        elif suffix in _MARKS:
+            mark = _MARKS[suffix]
+            letter += f"^{{{mark}}}" if self.latex else {"+": "⁺", "-": "⁻"}.get(mark, mark)
+        elif suffix:
+            letter += f"^{{{self._word(suffix)}}}" if self.latex else f"_{self._word(suffix)}"
+        return letter + self._low(index)
+
+    def partial(self, atom: Atom) -> str:
+        name = self.symbol(atom.name, "n" * atom.per_row)
+        return rf"\frac{{\partial L}}{{\partial {name}}}" if self.latex else f"∂L/∂{name}"
+
+    def expression(self, expr: Expr, index: str = "") -> str:
+        return "".join(self.terms(expr, index))
+
+    def terms(self, expr: Expr, index: str = "") -> list[str]:
+        """Each with its sign, so that a line can break between them."""
+        index, minus = index or "n" * per_row(expr), "-" if self.latex else "−"
+        shown = []
+        for k, term in enumerate(expr):
+            negative = term.coefficient < 0
+            sign = f" {minus if negative else '+'} " if k else minus * negative
+            shown.append(sign + self._term(term, index))
+        return shown or ["0"]
+
+    def _term(self, term: Term, index: str) -> str:
+        top, bottom = _digits(abs(term.coefficient), self.latex)
+        powers = sorted(term.powers, key=lambda pair: _rank(pair[0]))
+        above = [top] * (top != "1") + [self._power(a, k, index) for a, k in powers if k > 0 and _rank(a) < _WIDE]
+        below = [bottom] * (bottom != "1") + [self._power(a, -k, index) for a, k in powers if k < 0]
+        wide = [(atom, k) for atom, k in powers if k > 0 and _rank(atom) >= _WIDE]
+        after = [self._power(atom, k, index, last=j == len(wide) - 1) for j, (atom, k) in enumerate(wide)]
+        if not below:
+            return self._joined(above + after) or "1"
+        upper, lower = self._joined(above) or "1", self._joined(below)
+        if self.latex:
+            return self._joined([rf"\frac{{{upper}}}{{{lower}}}", *after])
+        ratio = f"{upper}/{lower if len(below) == 1 else f'({lower})'}"
+        return self._joined(["½" if ratio == "1/2" else f"({ratio})" if after else ratio, *after])
+
+    def _joined(self, factors: list[str]) -> str:
+        """Letters stand side by side. A space sets off a sum, a word or a function."""
+        text = ""
+        for factor in factors:
+            apart = re.match(r"Σ|\\mathrm|[A-Za-z]{2}|[kφ]\(|wᵀ", factor) or re.search(r"[A-Za-z]{3}$", text)
+            text += (self.space if text and apart else " " * (self.latex and bool(text))) + factor
+        return text
+
+    def _bracketed(self, inner: str) -> str:
+        left, right = "[]" if re.search(r"(?<![φk])(?<!\\phi)\(", inner) else "()"
+        tall = self.latex and re.search(r"\\sum|\\frac", inner)
+        return rf"\left{left}{inner}\right{right}" if tall else left + inner + right
+
+    def _power(self, atom: Atom, k: int, index: str, last: bool = False) -> str:
+        shown = self._atom(atom, index)
+        open_ended = atom.kind in ("sum", "form", "expansion")
+        if (open_ended and (k > 1 or not last)) or (
+            k > 1 and (atom.name in _FIXED or ("^" in shown and not atom.args))
+        ):
+            shown = self._bracketed(shown)
+        return shown if k == 1 else f"{shown}^{{{k}}}" if self.latex else shown + str(k).translate(_HIGH)
+
+    def _sigma(self, index: str) -> str:
+        return rf"\sum_{{{index}=1}}^{{N}} " if self.latex else f"Σ{self._low(index)} "
+
+    def _kernel(self, first: str, second: str) -> str:
+        x = r"\mathbf{x}" if self.latex else "x"
+        return f"{self.space}k({x}{self._low(first)}, {x}{self._low(second)})"
+
+    def _factor(self, expr: Expr, index: str) -> str:
+        shown = self.expression(expr, index)
+        return self._bracketed(shown) if len(expr) > 1 or (expr and expr[0].coefficient < 0) else shown
+
+    def _atom(self, atom: Atom, index: str) -> str:
+        inner = _NEXT_INDEX.get(index, "k")
+        match atom.kind:
+            case "group":
+                return self._bracketed(self.expression(atom.args[0], index))
+            case "sum":
+                return self._sigma(inner) + self._factor(atom.args[0], inner)
+            case "expansion":
+                return self._sigma(inner) + self._factor(atom.args[0], inner) + self._kernel(inner, index)
+            case "form":
+                beta, pair = atom.args[0], (inner, _NEXT_INDEX.get(inner, "k"))
+                parts = [beta]
+                if len(beta) == 1 and beta[0].coefficient == 1 and all(k > 0 for _, k in beta[0].powers):
+                    parts = [(Term(Fraction(1), (p,)),) for p in sorted(beta[0].powers, key=lambda p: _rank(p[0]))]
+                product = self._joined([self._factor(part, i) for part in parts for i in pair])
+                return "".join(map(self._sigma, pair)) + product + self._kernel(*pair)
+            case "call":
+                reduces = not atom.per_row and any(map(per_row, atom.args))
+                args = [self.expression(arg, inner if reduces else index) for arg in atom.args]
+                if atom.name == "abs":
+                    return f"|{args[0]}|"
+                name = self._word(_FUNCTIONS.get(atom.name, atom.name)) + self._low(inner * reduces)
+                return name + self._bracketed(", ".join(args))
+        return self.symbol(atom.name, index if atom.per_row else "")
+
+
+_WIDE = 5  # from this rank on, a factor stands after a fraction rather than in it
+
+
+def _rank(atom: Atom) -> int:
+    """Parameters, weights, variables, targets, brackets, kernel terms, sums."""
+    if atom.args:
+        return _WIDE + (int(atom.per_row) if atom.kind in ("group", "call") else 3)
+    if atom.name in _FIXED:
+        return _WIDE + 2
+    if atom.kind == "variable":
+        return 2 + atom.per_row
+    return 4 if atom.name == "t" else -1 if atom.name == "nu" else int(atom.per_row)
+
+
+def _digits(value: Fraction, latex: bool) -> tuple[str, str]:
+    """Numerator and denominator. Only a simple fraction is shown as one."""
+    if value.denominator < 10 and value.numerator < 10**6:
+        return str(value.numerator), str(value.denominator)
+    digits, _, exponent = f"{float(value):.12g}".partition("e")
+    if exponent and latex:
+        return rf"{digits} \times 10^{{{int(exponent)}}}".removeprefix(r"1 \times "), "1"
+    return f"({digits}e{int(exponent)})" if exponent else digits, "1"

@@ -1,0 +1,130 @@
+"""Sections of formulas as terminal text, LaTeX, Markdown, and typeset in Jupyter."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Collection
+from typing import NamedTuple
+
+from svmqp.errors import unknown
+from svmqp.io.text import plain
+from svmqp.teaching.algebra import Atom, Expr
+from svmqp.teaching.notation import Printer
+
+Part = Expr | Atom | str  # an expression, the variable of a ∂L/∂, or a key of `notation.SIGNS`
+_WIDTH = 78  # of a formula in text, beyond which it breaks between two terms
+_PREAMBLE = "\\documentclass{article}\n\\usepackage[margin=25mm]{geometry}\n\\usepackage{amsmath}\n"
+
+
+class Line(NamedTuple):
+    parts: tuple[Part, ...]
+    label: str = ""
+    over: tuple[Atom, ...] = ()  # the variables that an objective is optimised over
+
+
+class Section(NamedTuple):
+    title: str
+    lines: list[Line]
+    notes: list[str]
+
+
+class Typeset:
+    """Each method takes the keys of the sections to show, and shows them all by default."""
+
+    def __init__(self, title: str, sections: dict[str, Section], notation: str, taken: Collection[str]) -> None:
+        self.title, self.sections = title, sections
+        self._text, self._latex = Printer(False, notation, taken), Printer(True, notation, taken)
+
+    def _chosen(self, keys: tuple[str, ...]) -> list[Section]:
+        for key in keys:
+            if key not in self.sections:
+                raise unknown("section", key, self.sections)
+        return [self.sections[key] for key in keys or self.sections]
+
+    def _rows(self, section: Section, printer: Printer) -> list[tuple[str, str]]:
+        """(label, formula), with an empty label where a formula goes on."""
+        rows = []
+        for line in section.lines:
+            label, formula, used = _label(line, printer), "", 0
+            for piece, measured in zip(_pieces(line, printer), _pieces(line, self._text), strict=True):
+                width = len(measured) + measured.count("Σ")
+                if used + width > _WIDTH and measured.startswith((" + ", " − ")):
+                    rows.append((label, formula))
+                    label, formula, used = "", r"\qquad {}" if printer.latex else "   ", 4
+                formula, used = formula + piece, used + width
+            rows.append((label, formula))
+        return rows
+
+    def text(self, *keys: str) -> str:
+        blocks = [] if keys else [plain(self.title)]
+        for section in self._chosen(keys):
+            rows = self._rows(section, self._text)
+            indent = max((len(label) + 2 for label, _ in rows if label), default=0)
+            lines = [f"  {label:{indent}}{formula}" for label, formula in rows]
+            lines += [textwrap.indent(textwrap.fill(plain(note), _WIDTH), "  ") for note in section.notes]
+            blocks.append("\n".join([section.title, *lines]))
+        return "\n\n".join(blocks)
+
+    def latex_lines(self, key: str) -> list[str]:
+        """A section's formulas without their dollar signs. Matplotlib's mathtext can set each one."""
+        rows = self._rows(self._chosen((key,))[0], self._latex)
+        return [rf"{label}\quad {formula}" if label else formula for label, formula in rows]
+
+    def aligned(self, key: str) -> str:
+        """A section's formulas as one `aligned` environment, for display mathematics."""
+        return self._aligned(self._chosen((key,))[0])
+
+    def _aligned(self, section: Section) -> str:
+        pairs = self._rows(section, self._latex)
+        rows = [rf"{label}\quad & {formula}" if label else f"& {formula}" for label, formula in pairs]
+        return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+
+    def latex(self, *keys: str, document: bool = False) -> str:
+        """A fragment that needs amsmath or, with `document`, a whole file for pdflatex."""
+        blocks = [] if keys else [f"\\section*{{{_latex_text(self.title)}}}"]
+        for section in self._chosen(keys):
+            formulas = [f"\\[\n{self._aligned(section)}\n\\]"] * bool(section.lines)
+            blocks.append("\n".join([f"\\subsection*{{{section.title}}}", *formulas, *map(_latex_text, section.notes)]))
+        body = "\n\n".join(blocks)
+        return f"{_PREAMBLE}\\begin{{document}}\n{body}\n\\end{{document}}" if document else body
+
+    def markdown(self, *keys: str) -> str:
+        blocks = [] if keys else [f"## {_markdown_text(self.title)}"]
+        for section in self._chosen(keys):
+            blocks += [f"### {section.title}", *[f"$$\n{self._aligned(section)}\n$$"] * bool(section.lines)]
+            blocks += map(_markdown_text, section.notes)
+        return "\n\n".join(blocks)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown()
+
+
+def _pieces(line: Line, printer: Printer) -> list[str]:
+    pieces = []
+    for part in line.parts:
+        if isinstance(part, str):
+            pieces.append(printer.sign(part))
+        else:
+            pieces += [printer.partial(part)] if isinstance(part, Atom) else printer.terms(part)
+    return pieces
+
+
+def _label(line: Line, printer: Printer) -> str:
+    if not printer.latex or not line.label:
+        return line.label
+    if line.over:
+        names = r",\,".join(printer.symbol(atom.name) for atom in line.over)
+        return "\\" + line.label[:3] + f"_{{{names}}}"
+    return rf"\text{{{line.label}}}"
+
+
+def _latex_text(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9 .,:;'()-]", lambda c: rf"\texttt{{\char{min(ord(c[0]), 126)}}}", plain(text))
+
+
+def _markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>$&#|~]", lambda found: f"&#{ord(found[0])};", plain(text))
