@@ -40,6 +40,10 @@ class Model:
         X = self._checked(X)
         return self.formulation.decision(self._w_dot_phi(X), self.scalars, lambda: self._diagonal(X))
 
+    def w_dot_phi(self, X: Any) -> Array:
+        """About `origin`, as `scalars` are."""
+        return self._w_dot_phi(self._checked(X))
+
     def predict(self, X: Any) -> Array:
         return self.formulation.predictions(self.decision_function(X), self.classes, self.rounding)
 

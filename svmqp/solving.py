@@ -19,7 +19,7 @@ from svmqp.kkt.finish import as_it_is, polished
 from svmqp.problem import SIDES, Problem
 from svmqp.progress import terminal_line
 from svmqp.solution import Solution, assemble, raw_of
-from svmqp.solvers import Monitor, Progress, Run, Solver, as_solver, auto, backend
+from svmqp.solvers import Monitor, Progress, Run, Solver, as_solver, auto
 from svmqp.solvers.history import replay
 from svmqp.solvers.registry import AUTO
 
@@ -48,7 +48,7 @@ def solve(
 
     kernel: a `Kernel`, its name, or a function of two tables. The default is linear.
     side: "primal", "dual" or "auto".
-    solver: a name, a configured `Solver`, or "auto".
+    solver: a name, a configured `Solver`, a function of the standard form, or "auto".
     polish: go on from the solver's point to the exact KKT point. If false, that point is returned,
         whether or not its certificate holds.
     tol: the certificate's tolerance. A solver's own is set on its `Solver`.
@@ -96,7 +96,7 @@ def solve_problem(
         raise unknown("side", side, (*SIDES, AUTO))
     solver = as_solver(solver)
     if time_limit is not None:
-        solver = Solver(solver.name, options=solver.options, **solver.settings | {"time_limit": time_limit})
+        solver = solver.with_settings(time_limit=time_limit)
     with threads.serial_blas(), terminal_line(progress) as listeners:
         monitor = Monitor(problem, solver.time_limit or math.inf, listeners + [callback] * bool(callback))  # type: ignore[list-item]
         monitor.history = [] if history else None
@@ -104,7 +104,7 @@ def solve_problem(
         methods: list[str] = []
         best, run = None, None
         for chosen, run_side, run in _runs(problem, side, solver, monitor, _starting_point(problem, start), methods):
-            if history and not backend(chosen.name).reports:
+            if history and not chosen.backend.reports:
                 replay(problem, run_side, chosen, run, monitor)
             found = finish(problem, run, chosen.name, run_side, polish, tol, monitor, tuple(methods))
             if found and (best is None or found.certificate.worst < best.certificate.worst):
@@ -149,7 +149,7 @@ def finish(
 
 def refusal(problem: Problem, solver: Solver, side: str) -> str | None:
     """Why a solver will not take this side of the problem, if it will not."""
-    found = backend(solver.name)
+    found = solver.backend
     if remedy := found.missing():
         return f"it is not installed ({remedy})"
     return found.declines(problem, side)
@@ -161,12 +161,12 @@ def _runs(
     """The runs to finish, the most promising first. A stalled one waits until the others have had their turn."""
     stalled, reasons = [], []
     for chosen in auto.plan(problem, solver) if solver.name == AUTO else [solver]:
-        run_side = backend(chosen.name).preferred_side(problem) if side == AUTO else side
+        run_side = chosen.backend.preferred_side(problem) if side == AUTO else side
         if reason := refusal(problem, chosen, run_side):
             reasons.append(f"{chosen.name} cannot solve the {run_side}: {reason}.")
             continue
         methods.append(chosen.name)
-        run = backend(chosen.name).run(problem, run_side, chosen, monitor, start)
+        run = chosen.backend.run(problem, run_side, chosen, monitor, start)
         if run.status == "stalled" and auto.gives_way(chosen):
             stalled.append((chosen, run_side, run))
         else:

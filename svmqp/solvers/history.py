@@ -7,20 +7,20 @@ import numpy as np
 from svmqp.kkt.certificate import certify
 from svmqp.problem import Problem
 from svmqp.solvers.base import Monitor, Run
-from svmqp.solvers.registry import Solver, backend
+from svmqp.solvers.registry import Solver
 
 MOST_POINTS = 30
 
 
 def replay(problem: Problem, side: str, solver: Solver, final: Run, monitor: Monitor) -> None:
-    found, last = backend(solver.name), final.iterations or 0
+    found, last = solver.backend, final.iterations or 0
     limits = (
         np.arange(1, last) if last <= MOST_POINTS else np.unique(np.geomspace(1, last, MOST_POINTS)[:-1].astype(int))
     )
     for limit in [*(limits.tolist() if "max_iterations" in found.settings else ()), None]:
         run = final
         if limit:
-            limited = Solver(solver.name, options=solver.options, **solver.settings | {"max_iterations": limit})
+            limited = solver.with_settings(max_iterations=limit)
             run = found.run(problem, side, limited, monitor, None)
         if point := run.point:
             monitor.report(solver.name, limit or last, certify(problem, point, 1e-6)[0].worst, lambda: point)

@@ -12,6 +12,7 @@ from svmqp.arrays import check_number
 from svmqp.errors import InputError, unknown
 from svmqp.solvers.base import SETTINGS, Backend
 from svmqp.solvers.cvxpy_backend import cvxpy_backends
+from svmqp.solvers.function import FunctionBackend
 from svmqp.solvers.interior_point import InteriorPoint
 from svmqp.solvers.working_set import WorkingSet
 
@@ -25,7 +26,7 @@ def _plugins() -> dict[str, Any]:
 
 
 def register_solver(name: str, solver: Any) -> None:
-    """Make a `Backend` (an instance or its class) available under `name`, replacing any of that name."""
+    """Name a function of the standard form, or a `Backend` or its class. It replaces any solver of that name."""
     if not isinstance(name, str) or name.lower() in ("", AUTO):
         raise InputError(f"{name!r} cannot be a solver's name.")
     _registered[name.lower()] = _as_backend(solver)
@@ -33,9 +34,11 @@ def register_solver(name: str, solver: Any) -> None:
 
 def _as_backend(solver: Any) -> Backend:
     solver = solver() if isinstance(solver, type) and issubclass(solver, Backend) else solver
-    if not isinstance(solver, Backend):
-        raise InputError(f"A solver must be an svmqp.Backend, not {type(solver).__name__}.")
-    return solver
+    if isinstance(solver, Backend):
+        return solver
+    if not callable(solver):
+        raise InputError(f"A solver is a name, an svmqp.Solver, a function or a Backend, not {type(solver).__name__}.")
+    return FunctionBackend(solver)
 
 
 def solver_names() -> list[str]:
@@ -56,19 +59,25 @@ def backend(name: str) -> Backend:
 
 @dataclass(frozen=True, init=False)
 class Solver:
-    """A solver with settings, which are mapped to its own names. `options` are passed to it as they are."""
+    """A solver with settings, which are mapped to its own names. `options` are passed to it as they are.
+
+    In place of a name it takes a function of the standard form, or a `Backend`, which need not be registered.
+    """
 
     name: str
     tolerance: float | None = None
     max_iterations: int | None = None
     time_limit: float | None = None
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    unregistered: Backend | None = field(default=None, repr=False)
 
-    def __init__(self, name: str = AUTO, *, options: Mapping[str, Any] | None = None, **settings: float | None) -> None:
+    def __init__(self, name: Any = AUTO, *, options: Mapping[str, Any] | None = None, **settings: float | None) -> None:
         if not isinstance(name, str):
-            raise InputError(f"A solver is a name or an svmqp.Solver, not {type(name).__name__}.")
+            vars(self)["unregistered"] = _as_backend(name)
+            name = getattr(name, "__name__", type(name).__name__).strip("<>")
+            name = "own-auto" if name.lower() == AUTO else name
         vars(self).update(name=name.lower(), options=dict(options or {}))
-        found = backend("working-set" if self.name == AUTO else self.name)  # auto has the built-in solvers' settings
+        found = backend("working-set") if self.name == AUTO else self.backend  # auto has the built-in solvers' settings
         for key, value in settings.items():
             if key not in SETTINGS:
                 raise unknown("solver setting", key, [*SETTINGS, "options"])
@@ -81,6 +90,15 @@ class Solver:
         for key in self.options:
             if found.options is not None and key not in found.options:
                 raise unknown(f"option of {self.name}", key, found.options)
+
+    @property
+    def backend(self) -> Backend:
+        return self.unregistered or backend(self.name)
+
+    def with_settings(self, **settings: float) -> Solver:
+        changed = Solver(self.unregistered or self.name, options=self.options, **self.settings | settings)
+        vars(changed)["name"] = self.name
+        return changed
 
     @property
     def settings(self) -> dict[str, Any]:

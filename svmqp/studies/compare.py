@@ -114,13 +114,13 @@ def _optimum(problem: Problem, tol: float) -> Solution:
 def _run(problem: Problem, row: Row, polish: bool, tol: float, time_limit: float | None, history: bool) -> Row:
     candidates = auto.plan(problem, row.configured) if row.solver == AUTO else [row.configured]
     solver = next((s for s in candidates if not refusal(problem, s, row.side)), candidates[0])
-    found = backend(solver.name)
+    found = solver.backend
     if reason := refusal(problem, solver, row.side):
         return replace(row, status="not installed" if found.missing() else "declined", reason=reason)
     if time_limit is not None:
         if "time_limit" not in found.settings:
             return replace(row, status="declined", reason="it has no time limit to set")
-        solver = Solver(solver.name, options=solver.options, **solver.settings | {"time_limit": time_limit})
+        solver = solver.with_settings(time_limit=time_limit)
 
     monitor = Monitor(problem, solver.time_limit or math.inf, history=[] if history else None)
     try:

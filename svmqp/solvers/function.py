@@ -1,0 +1,93 @@
+"""A solver written as one function of the standard form."""
+
+from __future__ import annotations
+
+import inspect
+import time
+from collections.abc import Callable, Iterable
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from svmqp.arrays import Array
+from svmqp.errors import InputError
+from svmqp.kkt.certificate import certify
+from svmqp.problem import Problem
+from svmqp.solvers.base import Backend, Monitor, Run
+from svmqp.solvers.standard_form import StandardForm
+
+if TYPE_CHECKING:
+    from svmqp.solvers.registry import Solver
+
+
+class FunctionBackend(Backend):
+    """The function takes (P, q, G, h, A, b), or the `StandardForm` alone, and a `Solver`'s options as keywords.
+
+    It returns what `StandardForm.run` reads. A generator yields that at each iteration instead.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, self.reports = function, inspect.isgeneratorfunction(function)
+        self.settings = ("max_iterations", "time_limit") if self.reports else ()
+        self.summary = (inspect.getdoc(function) or "A function of the standard form").splitlines()[0]
+        signature = inspect.signature(function)
+        counts = [count for count in (6, 1) if _takes(signature, count)]
+        if not counts:
+            raise InputError(f"A solver function takes (P, q, G, h, A, b), or one standard form, not {signature}.")
+        self.unpacked, parameters = counts[0] == 6, list(signature.parameters.values())
+        open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters)
+        self.options = None if open_ended else [p.name for p in parameters if p.default is not p.empty]
+
+    def run(self, problem: Problem, side: str, solver: Solver, monitor: Monitor, start: Array | None) -> Run:
+        began = time.perf_counter()
+        try:
+            form = StandardForm(problem, side)
+        except InputError as reason:
+            return Run(None, f"declined: {reason}")
+        given = copy(form)  # with arrays of its own, which the function is free to overwrite
+        given.P, given.q, given.G, given.h, given.A, given.b = (array.copy() for array in form)
+        built = time.perf_counter()
+        answer = self.function(*(given if self.unpacked else [given]), **solver.options)
+        if self.reports:
+            return replace(_follow(form, answer, solver, monitor), build_time=built - began)
+        elapsed = time.perf_counter() - built
+        return replace(_read(form, answer), build_time=built - began, solve_time=elapsed)
+
+
+def _takes(signature: inspect.Signature, count: int) -> bool:
+    try:
+        signature.bind(*[None] * count)
+    except TypeError:
+        return False
+    return True
+
+
+def _read(form: StandardForm, answer: Any) -> Run:
+    try:
+        return form.run(answer)
+    except InputError as reason:
+        return Run(None, f"failed: {reason}")
+
+
+def _follow(form: StandardForm, iterates: Iterable[Any], solver: Solver, monitor: Monitor) -> Run:
+    """Each of the first 20 iterations is reported and, as that takes a certificate, fewer and fewer after."""
+    answer, count, due, stopped = None, 0, 1, False
+    began, watching = time.perf_counter(), 0.0
+
+    def report(run: Run) -> None:
+        if point := run.point:
+            monitor.report(solver.name, count, certify(form.problem, point, 1e-6)[0].worst, lambda: point)
+
+    watched, reported = bool(monitor.listeners) or monitor.history is not None, 0
+    for count, answer in enumerate(iterates, 1):
+        if watched and count >= due:
+            paused = time.perf_counter()
+            report(_read(form, answer))
+            reported, due, watching = count, count + 1 + count // 20, watching + time.perf_counter() - paused
+        if stopped := count == solver.max_iterations or not monitor.in_time():
+            break
+    elapsed = time.perf_counter() - began - watching
+    run = _read(form, answer)
+    if watched and reported < count:
+        report(run)
+    return replace(run, iterations=count, solve_time=elapsed, stopped=stopped)
