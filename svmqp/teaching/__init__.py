@@ -4,6 +4,11 @@ from importlib import import_module
 from typing import Any
 
 _MODULE_OF = {
+    "derive": "derivation",
+    "standard_form": "standard",
+    "explain": "explanation",
+    "check_dual": "duality",
+    "bounds": "learning_theory",
     "exact": "rational.solving",
     "Exact": "rational.answer",
 }
