@@ -20,6 +20,7 @@ _HOMES = {
     "multiclass": "solve_multiclass MulticlassSolution",
     "studies.sweep": "sweep",
     "studies.sweep_result": "Sweep",
+    "reports": "report",
     "io.reading": "read",
     "studies.compare": "compare Comparison",
     "config.experiment": "Config",

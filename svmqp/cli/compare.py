@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from svmqp.cli.figures import FIGURES, check_figures, write_figures
 from svmqp.cli.options import configured
 from svmqp.cli.output import print_facts, print_json, width
 from svmqp.config.keys import PROBLEM, SOLVING
@@ -16,11 +17,13 @@ if TYPE_CHECKING:
     *PROBLEM,
     *SOLVING,
     "output.json",
+    *FIGURES,
 )
 def compare(config: Config) -> None:
     """Solve the primal and the dual with each solver, and measure them against the certified optimum."""
     from svmqp.cli import describe
 
+    check_figures(config)
     comparison = config.compare()
     optimum = comparison.optimum
     facts = describe.data_facts(config) + describe.class_facts(optimum)
@@ -36,3 +39,4 @@ def compare(config: Config) -> None:
     else:
         print_facts(facts)
         print(comparison.to_text(width()))
+    write_figures(config, comparison)

@@ -54,6 +54,8 @@ tolerance = 1e-8
 
 [output]
 # json = true
+# plot = "figures.png"
+# report = "report.html"
 """
 
 

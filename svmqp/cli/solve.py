@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from svmqp.cli.figures import FIGURES, check_figures, write_figures
 from svmqp.cli.options import configured
 from svmqp.cli.output import print_facts, print_json
 from svmqp.config.keys import PROBLEM, SOLVING
@@ -16,12 +17,14 @@ if TYPE_CHECKING:
     *PROBLEM,
     *SOLVING,
     "output.json",
+    *FIGURES,
 )
 def solve(config: Config) -> None:
     """Solve one SVM, and certify the answer."""
     from svmqp import summary
     from svmqp.cli import describe
 
+    check_figures(config)
     solution = config.solve()
     unused = len(config.solvers) > 1
     route = f"{solution.solver} on the {solution.side}" + " (the first solver listed)" * unused
@@ -39,3 +42,4 @@ def solve(config: Config) -> None:
         print_json(document)
     else:
         print_facts(facts)
+    write_figures(config, solution)

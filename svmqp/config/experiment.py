@@ -45,9 +45,8 @@ class Config:
         self.formulation: Formulation = self._built("formulation")
         self.kernel: Kernel = self._built("kernel")
         configured = {name.partition(".")[2].lower(): v for name, v in self._values.items() if name not in KEYS}
-        known = {name: Solver(**{"name": name} | table) for name, table in configured.items()}
-        self.solvers = [known.get(name.lower()) or Solver(name) for name in self["solvers"] or ()]
-        self._configured = known
+        self._configured = {name: Solver(**{"name": name} | table) for name, table in configured.items()}
+        self.solvers = [self._named(name) for name in self["solvers"] or ()]
         if self["side"] not in (None, *SIDES, AUTO, _BOTH):
             raise unknown("side", self["side"], (*SIDES, AUTO, _BOTH))
         if self["data.scale"] not in KINDS:
@@ -78,9 +77,12 @@ class Config:
         """The keys of one table that were set."""
         return {name.partition(".")[2]: v for name, v in self._values.items() if name.startswith(f"{table}.")}
 
-    def to_toml(self, folder: str | os.PathLike[str] = ".") -> str:
-        """A config file that repeats the experiment when kept in `folder`."""
-        return file.to_toml(self._values, folder)
+    def to_toml(self, folder: str | os.PathLike[str] = ".", outputs: bool = True) -> str:
+        """A config file that repeats the experiment when kept in `folder`. Without `outputs` it writes no file."""
+        return file.to_toml({k: v for k, v in self._values.items() if outputs or not k.startswith("output.")}, folder)
+
+    def _named(self, name: str) -> Solver:
+        return self._configured.get(name.lower()) or Solver(name)
 
     def _built(self, table: str) -> Any:
         kind, given = _kind(table, self[f"{table}.name"]), self.section(table)
@@ -137,7 +139,7 @@ class Config:
     @property
     def solver(self) -> Solver:
         """The one that `solve` uses: the first listed."""
-        return self.solvers[0] if self.solvers else self._configured.get(AUTO, Solver(AUTO))
+        return self.solvers[0] if self.solvers else self._named(AUTO)
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -163,7 +165,7 @@ class Config:
         """`keywords` go to `svmqp.compare`."""
         from svmqp.studies.compare import compare, default_solvers
 
-        solvers = self.solvers or [self._configured.get(name, name) for name in default_solvers()]
+        solvers = self.solvers or [self._named(name) for name in default_solvers()]
         sides = [self["side"]] if self["side"] in SIDES else SIDES
         keywords = self._shared() | {"solvers": solvers, "sides": sides} | keywords
         return compare(self.formulation, self.X, self._targets(), **keywords)

@@ -68,6 +68,8 @@ _ALL = [
     Key("polish", bool, "Go on from the solver's point to the exact optimum.", "--polish/--no-polish", default=True),
     Key("time_limit", float, "For each solver with its polish.", metavar="SECONDS"),
     Key("memory", str | int | float, "The budget for kernel values, such as 500MB. Default: 1GiB.", metavar="SIZE"),
+    Key("output.plot", Path, "Draw the main figures, as .png, .svg, .pdf or .jpg."),
+    Key("output.report", Path, "Write an HTML report that works offline.", metavar="FILE.html"),
     Key("output.json", bool, "Print JSON, for scripts.", "--json/--no-json", default=False),
 ]
 KEYS = {key.name: key for key in _ALL}

@@ -1,19 +1,29 @@
 """Figures. Each function draws on the Matplotlib axes `ax`, or on a new figure, and returns the axes."""
 
+from svmqp.plots.classes import pairs, regions
+from svmqp.plots.comparisons import accuracy, primal_against_dual
 from svmqp.plots.geometry import hulls
 from svmqp.plots.history import convergence, objectives
 from svmqp.plots.models import boundary, slackness, tube
+from svmqp.plots.overview import save
 from svmqp.plots.paths import Path, margin_path, multiplier_path, path, support_path
+from svmqp.plots.sweeps import heat_map
 
 __all__ = [
     "Path",
+    "accuracy",
     "boundary",
     "convergence",
+    "heat_map",
     "hulls",
     "margin_path",
     "multiplier_path",
     "objectives",
+    "pairs",
     "path",
+    "primal_against_dual",
+    "regions",
+    "save",
     "slackness",
     "support_path",
     "tube",

@@ -28,7 +28,7 @@ def hulls(solution: Solution, ax: Axes | None = None, *, features: Sequence[str]
     assert solution.w is not None
     ax, a = style.axes(ax), np.abs(solution.beta[data.kept])
     if rows.width == 2:
-        basis, names, note = np.eye(2), (rows.name(0), rows.name(1)), ""
+        basis, names, note = np.eye(2), (rows.names[0], rows.names[1]), ""
     else:
         basis = np.column_stack([solution.w / solution.w_norm, widest_direction(rows.X, solution.w)])
         names = "position along w", "first principal component across w"
@@ -42,6 +42,7 @@ def hulls(solution: Solution, ax: Axes | None = None, *, features: Sequence[str]
             ax.fill(*outline(points[own], np.ones(own.sum())).T, fill=False, ec=colour, ls=":", gid="hull")
         corners = outline(points[own], caps[own] / a[own].sum())
         ax.fill(*corners.T, fc=to_rgba(colour, 0.25), ec=colour, lw=1.5, gid="reduced" if reduced else "hull")
+        ax.fill(*corners.T, fill=False, ec=style.INK, lw=0.6, zorder=3.5)  # shows through a crowd of rows
     ax.fill([], [], fc=style.PALE, ec=style.GREY, lw=1.5, label="reduced hull" if reduced else "convex hull")
     if reduced:
         ax.plot([], [], color=style.GREY, ls=":", label="convex hull")

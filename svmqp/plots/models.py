@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ from svmqp.plots import style
 from svmqp.plots.rows import BOUNDED, Rows, draw_slacks, widest_direction
 from svmqp.solution import Solution
 
-_SOLID: dict[str, Any] = {"color": style.INK, "lw": 1.7, "ls": "-"}
-_DASHED: dict[str, Any] = {"color": style.INK, "lw": 0.9, "ls": "--"}
+_SOLID: dict[str, Any] = {"color": style.INK, "lw": 1.7, "ls": "-", "zorder": 3.5}
+_DASHED: dict[str, Any] = {"color": style.INK, "lw": 0.9, "ls": "--", "zorder": 2}
 _DECISION = "decision value y(x)"
 
 
@@ -51,12 +51,12 @@ def tube(
         raise InputError(f"{solution.formulation.name} is not a regression, so it has no tube. Use plots.boundary.")
     ax = style.axes(ax)
     if rows.width == 1:
-        x, name, note = dense(rows.X)[:, 0], rows.name(0), ""
+        x, name, note = dense(rows.X)[:, 0], rows.names[0], ""
         grid, fit = _curve(solution, x)
     else:
         x, name, note = rows.y, "prediction y(x)", f"{_source(rows)}: each row's target against its prediction"
         grid = fit = _span(x, 2)
-    ax.plot(grid, fit, label="fit, t = y(x)", gid="fit", zorder=5, **_SOLID)
+    ax.plot(grid, fit, label="fit, t = y(x)", gid="fit", **_SOLID)
     if rows.levels:
         ax.fill_between(grid, fit + rows.levels[0], fit + rows.levels[-1], color=style.PALE, lw=0)
         for level in rows.levels:
@@ -101,30 +101,34 @@ def slackness(solution: Solution, ax: Axes | None = None) -> Axes:
 
 def _plane(rows: Rows, ax: Axes) -> tuple[Array, str, str, str]:
     solution, points, (where, edge) = rows.solution, dense(rows.X), rows.slack
-    feet = points[where].astype(float)
-    if straight := rows.linear and rows.task == "classification" and solution.w_norm > 0:
-        feet += np.outer(edge - rows.y[where], solution.w) / solution.w_norm**2  # type: ignore[arg-type]
-    count = 100 if solution.w is None and len(solution.support) > 5000 else 250
-    alike = np.ptp(points, axis=0).max() < 2.5 * np.ptp(points, axis=0).min()
-    margin = 0.1 if rows.task == "classification" else 0.25
-    grid = np.meshgrid(*(_span(column, count, margin) for column in points.T))
-    y = solution.decision_function(np.column_stack([part.ravel() for part in grid])).reshape(count, count)
+    grid, y = over_plane(ax, points, solution.decision_function, 0.1 if rows.levels else 0.25, len(solution.support))
     if y.max() > 0:
         ax.contourf(*grid, y, [0, y.max()], colors=[style.ORANGE if rows.levels else style.BLUE], alpha=0.1)
-    levels = np.array([0.0, *rows.levels])
+    units = np.ones(2) if ax.get_aspect() == 1 else np.ptp(grid, axis=(1, 2))  # "nearest" means as drawn
+    feet, levels = points[where], np.array([0.0, *rows.levels])
+    if straight := rows.linear and rows.task == "classification" and solution.w_norm > 0:
+        normal = solution.w * units**2
+        feet += np.outer(edge - rows.y[where], normal) / (normal @ solution.w)
     own = np.abs(edge[:, None] - levels).argmin(axis=1)
     for k, level in enumerate(levels):
-        if not y.min() < level < y.max():
-            continue
-        look = _DASHED if k else _SOLID
-        contour = ax.contour(*grid, y, [level], colors=style.INK, linewidths=look["lw"], linestyles=look["ls"])
-        contour.set_gid("margin" if k else "boundary")
-        if not straight and (own == k).any():
-            vertices = np.asarray(contour.get_paths()[0].vertices)
-            feet[own == k] = vertices[KDTree(vertices).query(feet[own == k])[1]]
+        if y.min() < level < y.max():
+            look = _DASHED if k else _SOLID
+            contour = ax.contour(*grid, y, [level], colors=style.INK, linewidths=look["lw"], linestyles=look["ls"])
+            contour.set(gid="margin" if k else "boundary", zorder=look["zorder"])
+            if not straight and (own == k).any():
+                vertices = np.asarray(contour.get_paths()[0].vertices)
+                feet[own == k] = vertices[KDTree(vertices / units).query(feet[own == k] / units)[1]]
     draw_slacks(ax, points[where], feet, f"slack, to the row's {'margin' if rows.levels else 'boundary'}")
+    return points, rows.names[0], rows.names[1], "y(x) does not change sign here" * (not y.min() < 0 < y.max())
+
+
+def over_plane(ax: Axes, points: Array, function: Callable, margin: float, support: int) -> tuple[Array, Array]:
+    """A grid around the points, to which the axes are set, and a model's function on it."""
+    count = 100 if support > 5000 else 250
+    grid = np.array(np.meshgrid(*(_span(column, count, margin) for column in points.T)))
+    alike = np.ptp(points, axis=0).max() < 2.5 * np.ptp(points, axis=0).min()
     ax.set(xlim=grid[0][0, [0, -1]], ylim=grid[1][[0, -1], 0], aspect="equal" if alike else "auto")
-    return points, rows.name(0), rows.name(1), ""
+    return grid, function(grid.reshape(2, -1).T).reshape(count, count)
 
 
 def _line(rows: Rows, ax: Axes) -> tuple[Array, str, str, str]:
@@ -135,7 +139,7 @@ def _line(rows: Rows, ax: Axes) -> tuple[Array, str, str, str]:
         ax.axhline(level, gid="margin", **_DASHED)
     points = np.column_stack([x, rows.y])
     draw_slacks(ax, points[where], np.column_stack([x[where], edge]))
-    return points, rows.name(0), _DECISION, ""
+    return points, rows.names[0], _DECISION, ""
 
 
 def _projection(rows: Rows, ax: Axes) -> tuple[Array, str, str, str]:

@@ -14,7 +14,7 @@ from matplotlib.colors import to_rgba
 from scipy import sparse
 
 from svmqp.arrays import Array, Matrix, dense
-from svmqp.errors import InputError
+from svmqp.data import Data
 from svmqp.kernels import Linear, Precomputed
 from svmqp.plots import style
 from svmqp.problem import Problem
@@ -35,24 +35,16 @@ class Rows:
         self.problem = Problem(solution.formulation, replace(data))
         self.width = 0 if isinstance(data.kernel, Precomputed) else data.X.shape[1]
         self.linear = isinstance(data.kernel, Linear)
-        self._names = data.feature_names if features is None else features
-        if self._names is not None and self.width and len(self._names) != self.width:
-            raise InputError(f"features has {len(self._names)} names, but X has {self.width} columns.")
+        self.names = style.feature_names(data, features)
         roles = np.full(len(data.weights), OTHER)
         roles[solution.support], roles[solution.bounded_support] = FREE, BOUNDED
-        self._kept = _sample(roles[data.kept] * 2 + (data.t > 0) * (self.task == "classification"))
+        self._kept = sample(roles[data.kept] * 2 + (data.t > 0) * (self.task == "classification"))
         self.index = data.kept[self._kept]
         self.role, self.t, self.X = roles[self.index], data.targets[self.index], data.X[self.index]
 
-    def name(self, column: int) -> str:
-        return f"feature {column + 1}" if self._names is None else style.short(self._names[column])
-
     @property
     def note(self) -> str:
-        data = self.solution.data
-        total, unused = len(data.kept), len(data.weights) - len(data.kept)
-        parts = [f"a sample of {len(self.index):,} of {total:,} rows"] * (len(self.index) < total)
-        return "; ".join(parts + [f"rows of weight zero left out: {unused:,}"] * (unused > 0))
+        return left_out(self.solution.data, len(self.index))
 
     @cached_property
     def y(self) -> Array:
@@ -101,21 +93,18 @@ class Rows:
 
     def draw(self, ax: Axes, points: Array) -> None:
         """Shape gives the class. A support vector is filled and outlined, and a free one is ringed too."""
-        (x, y), size = points.T, float(np.clip(1500 / len(points) ** 0.75, 7, 38))
+        size = marker_size(len(points))
         for label, members, look in self.groups():
-            hollow, colour = self.role[members] == OTHER, to_rgba(look["color"])
-            paint: dict[str, Any] = {
-                "facecolors": np.where(hollow[:, None], to_rgba("white", 0.6), colour),
-                "edgecolors": np.where(hollow[:, None], colour, to_rgba(style.INK)),
-                "linewidths": np.where(hollow, 0.9, 0.5),
-            }
-            ax.scatter(x[members], y[members], size, marker=look["marker"], zorder=3, gid="rows", **paint)
-            ax.plot([], [], ls="", mfc="white", label=label, **look)
+            draw_rows(ax, points[members], self.role[members] == OTHER, size, label, look)
         solution = self.solution
         if count := len(solution.free_support):
-            free = self.role == FREE
-            paint = {"facecolors": "none", "edgecolors": style.INK, "linewidths": 0.9 if count < 200 else 0.25}
-            ax.scatter(x[free], y[free], 3.6 * size, zorder=4, gid="free", **paint)
+            x, y = points[self.role == FREE].T
+            paint: dict[str, Any] = {
+                "facecolors": "none",
+                "edgecolors": style.INK,
+                "linewidths": 0.9 if count < 200 else 0.25,
+            }
+            ax.scatter(x, y, 3.6 * size, zorder=4, gid="free", **paint)
             ax.plot([], [], "o", ms=10, mfc="none", mec=style.INK, label=f"free support vector, ringed ({count:,})")
         if count := len(solution.bounded_support):
             ax.plot([], [], "o", mfc=style.GREY, mec=style.INK, label=f"bounded support vector, filled ({count:,})")
@@ -125,11 +114,32 @@ class Rows:
         looks, classes = style.looks(2), self.solution.classes
         if classes is None:
             return [("row", np.ones(len(self.t), bool), looks[0])]
-        names = [style.short(f"{c:g}" if isinstance(c, float) and c % 1 == 0 else c, 22) for c in classes.tolist()]
+        names = style.class_names(classes)
         return [
             (f"class {names[0]} (t = −1)", self.t < 0, looks[0]),
             (f"class {names[1]} (t = +1)", self.t > 0, looks[1]),
         ]
+
+
+def left_out(data: Data, drawn: int) -> str:
+    total, unused = len(data.kept), len(data.weights) - len(data.kept)
+    parts = [f"a sample of {drawn:,} of {total:,} rows"] * (drawn < total)
+    return "; ".join(parts + [f"rows of weight zero left out: {unused:,}"] * (unused > 0))
+
+
+def marker_size(count: int) -> float:
+    return float(np.clip(1500 / count**0.75, 7, 38))
+
+
+def draw_rows(ax: Axes, points: Array, hollow: Array, size: float, label: str, look: dict[str, Any]) -> None:
+    colour = to_rgba(look["color"])
+    paint: dict[str, Any] = {
+        "facecolors": np.where(hollow[:, None], to_rgba("white", 0.6), colour),
+        "edgecolors": np.where(hollow[:, None], colour, to_rgba(style.INK)),
+        "linewidths": np.where(hollow, 0.9, 0.5),
+    }
+    ax.scatter(points[:, 0], points[:, 1], size, marker=look["marker"], zorder=3, gid="rows", **paint)
+    ax.plot([], [], ls="", mfc="white", label=label, **look)
 
 
 def draw_slacks(ax: Axes, starts: Array, ends: Array, label: str = "slack") -> None:
@@ -155,7 +165,8 @@ def widest_direction(X: Matrix, across: Array | None = None) -> Array:
     return direction * np.sign(direction[np.abs(direction).argmax()])
 
 
-def _sample(groups: Array) -> Array:
+def sample(groups: Array) -> Array:
+    """The positions to draw, given the group of each row."""
     share, generator = MOST_ROWS / len(groups), np.random.default_rng(0)
     members = (np.flatnonzero(groups == group) for group in np.unique(groups))
     return np.sort(np.concatenate([generator.permutation(m)[: max(round(share * len(m)), _RARE)] for m in members]))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import textwrap
+from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
@@ -10,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from svmqp.arrays import Array
+from svmqp.data import Data
 from svmqp.errors import InputError
 from svmqp.io.text import plain
 
@@ -48,7 +51,7 @@ def labelled(ax: Axes, title: str, x: str, y: str, *notes: str, columns: int = 2
     """Name the axes, with the notes under the title and the legend under the data."""
     ax.set_xlabel(x, **TEXT)
     ax.set_ylabel(y, **TEXT)
-    lines = [note for note in notes if note]
+    lines = [line for note in notes for line in textwrap.wrap(note, 80, max_lines=3, placeholder=" …")]
     ax.set_title(title, loc="center", pad=6 + 11 * len(lines), fontsize=11.5, **TEXT)
     if lines:
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "center"}
@@ -75,8 +78,20 @@ def symbol(parameter: str) -> str:
 
 
 def caption(solution: Any) -> str:
-    verdict = "" if solution.certificate.holds else ", not certified"
+    verdict = "" if getattr(solution, "certificate", solution).holds else ", not certified"
     return f"{described(solution.formulation)}, kernel {described(solution.kernel)}{verdict}"
+
+
+def class_names(classes: Array) -> list[str]:
+    return [short(int(c) if isinstance(c, float) and c % 1 == 0 else c, 22) for c in classes.tolist()]
+
+
+def feature_names(data: Data, given: Sequence[str] | None) -> list[str]:
+    """The names of the first two features, or of the only one."""
+    names, width = data.feature_names if given is None else given, data.X.shape[1]
+    if names is not None and len(names) != width:
+        raise InputError(f"features has {len(names)} names, but X has {width} columns.")
+    return ["feature 1", "feature 2"] if names is None else [short(name) for name in list(names)[:2]]
 
 
 def expect(value: Any, kind: type, source: str) -> None:

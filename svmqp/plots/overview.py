@@ -1,0 +1,79 @@
+"""The figures that suit a result, and saving them."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import IO, TYPE_CHECKING, Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from svmqp.errors import InputError
+from svmqp.io.files import atomic_write, checked_output
+from svmqp.multiclass import MulticlassSolution
+from svmqp.plots import classes, comparisons, history, models, style, sweeps
+from svmqp.solution import Solution
+from svmqp.studies.compare_results import Comparison
+from svmqp.studies.sweep_result import Sweep
+
+if TYPE_CHECKING:
+    from svmqp.config.experiment import Config
+
+SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+Panel = Callable[[Axes], Axes]
+
+
+def panels(result: Any, features: Sequence[str] | None = None, target: str | None = None) -> list[Panel]:
+    """A result's main figures, each waiting for its axes."""
+    if isinstance(result, Comparison):
+        return [partial(comparisons.primal_against_dual, result), partial(comparisons.accuracy, result)]
+    if isinstance(result, Sweep):
+        return [partial(sweeps.heat_map, result)]
+    if isinstance(result, MulticlassSolution):
+        if len(result.classes) == 2:
+            return panels(result.solutions[0], features)
+        regions = [] if classes.why_no_regions(result) else [partial(classes.regions, result, features=features)]
+        return [*regions, partial(classes.pairs, result)]
+    if not isinstance(result, Solution):
+        raise InputError(f"Expected the result of solve, compare or sweep, not {type(result).__name__}.")
+    regression = result.formulation.task == "regression"
+    main = partial(models.tube, target=target) if regression else partial(models.boundary)
+    steps = [partial(history.convergence, result), partial(history.objectives, result)] if result.history else []
+    return [partial(main, result, features=features), partial(models.slackness, result), *steps]
+
+
+def feature_labels(config: Config) -> Sequence[str]:
+    """The names of the features that the solvers got."""
+    names = config.table.features
+    return names if config["data.scale"] == "none" else [f"{name} (scaled)" for name in names]
+
+
+def composed(chosen: Sequence[Panel]) -> Figure:
+    """The panels two abreast, in a figure that pyplot knows nothing of."""
+    columns, rows = min(len(chosen), 2), (len(chosen) + 1) // 2
+    figure = Figure((style.SIZE[0] * columns, style.SIZE[1] * rows), layout="compressed")
+    for k, panel in enumerate(chosen):
+        panel(figure.add_subplot(rows, columns, k + 1))
+    return figure
+
+
+def write(figure: Figure, file: IO[bytes], kind: str) -> None:
+    """In SVG, text stays text, so the viewer finds a font for any script."""
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        if kind == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(file, format=kind, dpi=150, bbox_inches="tight")
+
+
+def save(
+    result: Any, file: str | os.PathLike[str], *, features: Sequence[str] | None = None, target: str | None = None
+) -> None:
+    """Write the main figures of a solution, a comparison or a sweep to one image. The suffix gives the format."""
+    kind = checked_output(file, SUFFIXES).suffix[1:].lower()
+    figure = composed(panels(result, features, target))
+    with atomic_write(file, binary=True) as written:
+        write(figure, written, kind)

@@ -1,0 +1,101 @@
+"""What a report says about each kind of result."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from svmqp.kernels import Linear
+from svmqp.kkt.certificate import RESIDUALS
+from svmqp.multiclass import MulticlassSolution
+from svmqp.solution import Solution
+from svmqp.studies.compare_results import Comparison
+from svmqp.studies.sweep_result import Sweep
+from svmqp.summary import Facts, solution_facts
+
+MOST_ROWS = 400  # of a table
+_MOST_WEIGHTS = 20
+
+
+class Table(NamedTuple):
+    rows: list[list[str]]  # the first is the header
+    words: Collection[int] = (0,)  # the columns that are not numbers
+
+
+class Section(NamedTuple):
+    title: str
+    facts: Facts
+    table: Table | None = None
+
+
+def answer(result: Any) -> Solution | MulticlassSolution | None:
+    """The model that a result arrives at. A sweep may have none."""
+    found = (
+        result.optimum if isinstance(result, Comparison) else result.solution if isinstance(result, Sweep) else result
+    )
+    return found.solutions[0] if isinstance(found, MulticlassSolution) and len(found.classes) == 2 else found
+
+
+def sections(result: Any, features: Sequence[str] | None) -> list[Section]:
+    found, own = answer(result), []
+    if isinstance(result, Comparison):
+        runs = Section("The runs", result._remarks(), Table(result._cells(), range(3)))
+        return [runs, *(Section(title, facts) for title, facts in result._sections())]
+    if isinstance(result, Sweep):
+        rows = result._table(MOST_ROWS)
+        own = [
+            Section("The sweep", result._heading() + result._findings(MOST_ROWS), Table(rows, ()) if rows[1:] else None)
+        ]
+    title = "The best candidate, on all rows" if own else "The solution"
+    if isinstance(found, Solution):
+        route = ("Solver", f"{found.solver} on the {found.side}, with the status {found.raw.status}")
+        own += [Section(title, [route, *solution_facts(found)]), *_weights(found, features)]
+    elif found is not None:
+        own.append(_pairs(found, title))
+    return own
+
+
+def _weights(solution: Solution, features: Sequence[str] | None) -> list[Section]:
+    if solution.w is None or not isinstance(solution.kernel, Linear):
+        return []
+    names, w = solution.data.feature_names if features is None else features, solution.w
+    largest = (-abs(w)).argsort(kind="stable")[:_MOST_WEIGHTS]
+    rows = [[f"feature {k + 1}" if names is None else names[k], f"{w[k]:.6g}"] for k in largest]
+    more = [("Not shown", f"{len(w) - len(rows):,} smaller ones")] * (len(w) > len(rows))
+    return [Section("The weights, largest first", more, Table([["feature", "w"], *rows]))]
+
+
+def _pairs(solution: MulticlassSolution, title: str) -> Section:
+    rows = [["t = −1", "t = +1", "objective", "b", "support vectors", "gap", "certificate"]]
+    for pair, own in zip(solution.pairs[:MOST_ROWS], solution.solutions.bare, strict=False):
+        figures = f"{own.objective:.9g}", f"{own.b:.6g}", str(len(own.support)), f"{own.certificate.gap:.1e}"
+        rows.append([*(str(solution.classes[c]) for c in pair), *figures, _verdict(own.certificate.holds)])
+    facts = [("Support vectors", f"{len(solution.support):,} rows, in any pair")]
+    if (more := len(solution.pairs) - MOST_ROWS) > 0:
+        facts.append(("Not shown", f"{more:,} further pairs"))
+    return Section(title, facts, Table(rows, (0, 1, 6)))
+
+
+def certificate(found: Solution | MulticlassSolution) -> Table:
+    """With many classes, each figure is the worst of any pair."""
+    single = isinstance(found, Solution)
+    own = [found.certificate] if isinstance(found, Solution) else [s.certificate for s in found.solutions.bare]
+    rows = [["", "value" if single else "worst of the pairs", f"at {own[0].tol:g}"]]
+    rows += [[f"{side} objective", f"{getattr(own[0], side):.12g}", ""] for side in ("primal", "dual") if single]
+    for name in ("gap", *RESIDUALS):
+        figures = [getattr(each, name) for each in own]
+        rows.append([name.replace("_", " "), f"{max(figures):.1e}", _verdict(all(f <= own[0].tol for f in figures))])
+    return Table(rows, (0, 2))
+
+
+def verdict(found: Solution | MulticlassSolution | None) -> tuple[bool, str]:
+    if found is None:
+        return False, "No model was fitted on all rows, so there is no certificate."
+    if isinstance(found, MulticlassSolution):
+        return found.holds, f"The certificate {'holds' if found.holds else 'does NOT hold'} for every pair of classes."
+    own = found.certificate
+    return own.holds, f"The certificate {_verdict(own.holds)}: objective {found.objective:.9g}, gap {own.gap:.1e}."
+
+
+def _verdict(holds: bool) -> str:
+    return "holds" if holds else "does NOT hold"

@@ -1,0 +1,103 @@
+"""`report`: fills the page's template, which escapes all that it is given."""
+
+from __future__ import annotations
+
+import io
+import os
+from base64 import b64encode
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, StrictUndefined
+
+from svmqp.io.files import atomic_write, checked_output
+from svmqp.io.text import listed, plain, quoted
+from svmqp.multiclass import MulticlassSolution
+from svmqp.plots import overview
+from svmqp.reports import contents, mathematics, recipe
+from svmqp.solution import Solution
+from svmqp.summary import Facts, named
+
+if TYPE_CHECKING:
+    from svmqp.config.experiment import Config
+
+SUFFIXES = (".html", ".htm")
+_TITLES = {"solve": "Solution", "compare": "Comparison of solvers", "sweep": "Sweep"}
+
+
+def report(
+    result: Any,
+    file: str | os.PathLike[str],
+    *,
+    config: Config | None = None,
+    features: Sequence[str] | None = None,
+    target: str | None = None,
+) -> None:
+    """Write a solution, a comparison or a sweep as one HTML file that works offline.
+
+    config: the `Config` that gave the result. The report then holds it, in place of a Python call.
+    features, target: names for the figures, if they are not the config's or a DataFrame's.
+    """
+    path, found, command = checked_output(file, SUFFIXES), contents.answer(result), recipe.command(result)
+    if config is not None:
+        features, target = (
+            overview.feature_labels(config) if features is None else features,
+            target or config.table.target,
+        )
+    features = getattr(result, "feature_names", None) if features is None else features
+    panels = overview.panels(result, features, target)
+    if found is not None and command != "solve":
+        panels += overview.panels(found, features, target)
+    figures = [_figure(panel) for panel in panels]
+
+    subject = found or result.best or result.candidates[0]
+    problem = _data_facts(found, config)
+    problem += [("Formulation", named(subject.formulation)), ("Kernel", named(subject.kernel))]
+    if config is None:
+        instruction, text = recipe.call(result)
+    else:
+        instruction = f"Save this beside the report as repeat.toml, and run: svmqp {command} --config repeat.toml"
+        text = config.to_toml(path.parent, outputs=False).strip() or "# Every setting has its default."
+    holds, verdict = contents.verdict(found)
+
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["plain"] = plain
+    page = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
+        title=f"{_TITLES[command]}: {subject.formulation.name}" + (f" on {config.source}" if config else ""),
+        holds=holds,
+        verdict=verdict,
+        problem=problem,
+        mathematics=mathematics.blocks(subject.formulation, bool(found and (found.data.weights != 1).any())),
+        results=contents.sections(result, features),
+        figures=figures,
+        certificate=found and contents.certificate(found),
+        instruction=instruction,
+        recipe=text,
+        versions=recipe.versions(result),
+    )
+    with atomic_write(path) as written:
+        written.write(page.lstrip())
+
+
+def _figure(panel: overview.Panel) -> tuple[str, str]:
+    """A description and an SVG image. As an image, not as markup, it can do nothing to the page."""
+    figure, image = overview.composed([panel]), io.BytesIO()
+    overview.write(figure, image, "svg")
+    ax = figure.axes[0]
+    return f"{ax.get_title()}: {ax.get_ylabel()} against {ax.get_xlabel()}", b64encode(image.getvalue()).decode()
+
+
+def _data_facts(found: Solution | MulticlassSolution | None, config: Config | None) -> Facts:
+    facts = []
+    if config is not None:
+        facts = [("Data", "{}: {:,} rows, {:,} features".format(config.source, *config.table.X.shape))]
+        facts += [("Target", config.table.target)] if config.table.target else []
+        facts += [("Scaling", config["data.scale"]), *(("Note", note) for note in config.table.notes)]
+    elif found is not None:
+        facts = [("Data", "{:,} rows, {:,} columns".format(*found.data.X.shape))]
+    if found is not None and found.classes is not None:
+        names = [quoted(label) for label in found.classes.tolist()]
+        two = f"{names[1]} is t = +1, and {names[0]} is t = −1"
+        facts.append(("Classes", two if len(names) == 2 else f"{listed(names, 30)}, one against one"))
+    return facts

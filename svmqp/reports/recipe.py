@@ -1,0 +1,78 @@
+"""What it takes to repeat a result: its config or its call, and the versions."""
+
+from __future__ import annotations
+
+import platform
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from math import prod
+from typing import Any
+
+from svmqp import __version__
+from svmqp.reports.contents import answer
+from svmqp.solution import Solution
+from svmqp.solvers import Solver
+from svmqp.studies.compare_results import Comparison
+from svmqp.studies.sweep_result import Sweep
+from svmqp.summary import Facts
+
+_PACKAGES = ("numpy", "scipy", "numba", "cvxpy", "osqp", "ecos", "clarabel", "scikit-learn", "pandas")
+
+
+def command(result: Any) -> str:
+    return "compare" if isinstance(result, Comparison) else "sweep" if isinstance(result, Sweep) else "solve"
+
+
+def call(result: Any) -> tuple[str, str]:
+    """An instruction and the Python that it refers to, as far as the result records its settings."""
+    found, given = answer(result), "X and y are the same data"
+    if isinstance(result, Sweep):
+        formulation, settings = result.candidates[0].formulation, _grid(result) | {"folds": len(result.splits)}
+        settings |= {"scoring": result.scoring, "scale": result.scaling.kind if result.scaling else "none"}
+        given += ". Add the seed or the folds, if you chose them"
+    else:
+        assert found is not None
+        formulation, settings = found.formulation, {"kernel": found.kernel}
+        given += ". A solver's own settings are not recorded" * (not isinstance(result, Comparison))
+    if isinstance(result, Comparison):
+        settings["solvers"] = list({run.label: _solver(run.configured) for run in result.runs}.values())
+        settings["sides"] = list(dict.fromkeys(run.side for run in result.runs))
+    if isinstance(result, Solution):
+        settings |= {"side": result.side, "solver": result.solver, "polish": bool(result.raw.polish_time)}
+    if isinstance(found, Solution):
+        settings["tol"] = found.certificate.tol
+    lines = [repr(formulation), "X", "None" if formulation.task == "novelty" else "y"]
+    lines += [f"{name}={value!r}" for name, value in settings.items()]
+    lines += ["sample_weight=sample_weight"] * bool(found and (found.data.weights != 1).any())
+    many = command(result) == "solve" and not isinstance(result, Solution)
+    body = "".join(f"    {line},\n" for line in lines)
+    return (
+        f"Run this, where {given}.",
+        f"from svmqp import *\n\nresult = {command(result)}{'_multiclass' * many}(\n{body})",
+    )
+
+
+def _grid(sweep: Sweep) -> dict[str, Any]:
+    """The axes, if they give exactly the candidates, and otherwise each candidate in turn."""
+    first, candidates = sweep.candidates[0], sweep.candidates
+    axes = {name: list(dict.fromkeys(c.params.get(name) for c in candidates)) for name in sweep.parameters}
+    whole = all(len(c.params) == len(axes) for c in candidates) and prod(map(len, axes.values())) == len(candidates)
+    if whole and not axes.keys() & {"kernel", "solver"}:
+        return {"grid": axes, "kernel": first.kernel, "solver": _solver(first.solver)}
+    return {"grid": [c.formulation.parameters | {"kernel": c.kernel, "solver": _solver(c.solver)} for c in candidates]}
+
+
+def _solver(solver: Solver) -> Solver | str:
+    return solver if solver.settings or solver.options else solver.name
+
+
+def versions(result: Any) -> Facts:
+    """Of the libraries and of any solver that is a package of its own name."""
+    used = [run.solver for run in result.runs] if isinstance(result, Comparison) else [getattr(result, "solver", "")]
+    used += [candidate.solver.name for candidate in getattr(result, "candidates", ())]
+    found = []
+    for package in filter(None, dict.fromkeys([*_PACKAGES, *used])):
+        with suppress(PackageNotFoundError):
+            found.append(f"{package} {version(package)}")
+    python = f"{platform.python_version()} on {platform.system()}, {platform.machine()}"
+    return [("svmqp", __version__), ("Python", python), ("Libraries", ", ".join(found))]
