@@ -63,6 +63,7 @@ class NotCertifiedError(SvmqpError):
     """No point could be proved optimal. `solution` is the best one found, or `None`."""
 
     solution: Any = None
+    stopped: bool = False  # whether a time or iteration limit was the cause
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

@@ -224,4 +224,4 @@ def _not_certified(
             "float64 cannot settle this problem, or its dual is not the primal's. A very thin margin, a very "
             "large C or features of very different sizes do this: scale the features, or lower C."
         )
-    return NotCertifiedError(f"{cause} {best.certificate if best else ''}".strip(), solution=best)
+    return NotCertifiedError(f"{cause} {best.certificate if best else ''}".strip(), solution=best, stopped=stopped)
