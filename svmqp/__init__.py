@@ -22,6 +22,7 @@ _HOMES = {
     "studies.sweep_result": "Sweep",
     "reports": "report",
     "io.reading": "read",
+    "io.saved": "save load SavedModel",
     "studies.compare": "compare Comparison",
     "config.experiment": "Config",
 }

@@ -142,8 +142,10 @@ class OneVsOne:
 
     def _cores(self, options: dict[str, Any]) -> int:
         """How many pairs to solve at once. Other solvers, and users' functions, need not be safe on threads."""
-        name, rows = as_solver(options.get("solver", AUTO)).name, 2 * len(self.data.kept) / len(self.classes)
-        ours = (name == AUTO or backend(name).reports) and not options.get("callback")
+        solver, rows = as_solver(options.get("solver", AUTO)), 2 * len(self.data.kept) / len(self.classes)
+        ours = (solver.name == AUTO or (not solver.unregistered and backend(solver.name).reports)) and not options.get(
+            "callback"
+        )
         if ours and not isinstance(self.data.kernel, Custom) and _SIDE_BY_SIDE[0] <= rows <= _SIDE_BY_SIDE[1]:
             return min(threads.count(), len(self.pairs))
         return 1
@@ -222,7 +224,7 @@ class MulticlassSolution:
         origin = models[0].origin  # one for all pairs, and still among the data, so that nothing cancels
         moves = [0 if origin is None else m.w @ (origin - m.origin) for m in models]
         intercepts = -np.array([self.formulation.intercept(m.scalars) for m in models]) - moves
-        return self._voting(w=-np.column_stack([s.w for s in bare]), origin=origin, intercepts=intercepts)
+        return self._voting(w=-np.array([s.w for s in bare]).T, origin=origin, intercepts=intercepts)
 
     def expansion(self) -> VotingModel:
         """The model as sums over support vectors, even where φ is explicit."""
@@ -269,6 +271,15 @@ def expanded(solution: Solution) -> tuple[Array, Array]:
     if model.rows is None or model.coef is None:
         return solution.support, solution.beta[solution.support]
     return model.rows, model.coef
+
+
+def expansion(solution: Solution) -> Model:
+    """The solution's model as a sum over support vectors, even where φ is explicit."""
+    if solution.w is None:
+        return solution.model
+    (rows, coef), scalars = expanded(solution), {name: solution.variables[name] for name in solution.model.scalars}
+    vectors = solution.data.X[rows]
+    return replace(solution.model, scalars=scalars, w=None, origin=None, vectors=vectors, coef=coef, rows=rows)
 
 
 def _linear_in_phi(formulation: Formulation) -> Formulation:

@@ -15,6 +15,7 @@ from svmqp.arrays import Array, Matrix, dense
 from svmqp.kernels import Precomputed, products
 from svmqp.model import Model
 
+SHAPES = ("ovr", "ovo")
 _HELD = 2**19  # kernel values, or scores, that one core holds at once
 
 

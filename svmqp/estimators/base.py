@@ -1,0 +1,198 @@
+"""What the five estimators share: scikit-learn's parameters on the way in, and its attributes on the way out."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from functools import partial
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svmqp import threads
+from svmqp.arrays import Array, Matrix, check_number, dense
+from svmqp.data import MEMORY, Data
+from svmqp.errors import InputError, NotCertifiedError, unknown
+from svmqp.formulations import Formulation
+from svmqp.kernels import KERNELS, Custom, Kernel, Linear, Polynomial, Precomputed, as_kernel
+from svmqp.model import Model
+from svmqp.multiclass import expansion
+from svmqp.problem import Problem
+from svmqp.solution import Solution
+from svmqp.solvers import Solver, as_solver
+from svmqp.solving import TOLERANCE, solve_problem
+from svmqp.voting import VotingModel
+
+_KERNELS: dict[str, Any] = KERNELS | {"poly": Polynomial}
+_ARRAYS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
+
+
+class BaseSVM(BaseEstimator):
+    """`_model` predicts. `_expansion` is the same model as sums over support vectors."""
+
+    kernel: Any
+    tol: float
+    cache_size: float
+    verbose: bool | int
+    max_iter: int
+    solver: str | Solver
+    side: str
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep each argument of `__init__` as it is, under its own name."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Solve and certify. A weight counts as that many copies of its row."""
+        self.__dict__.pop("solutions_", None)  # a fit that fails must not leave the last one's model in use
+        if self.__sklearn_tags__().target_tags.required:
+            X, y = validate_data(self, X, y, **_ARRAYS)
+        else:
+            X = validate_data(self, X, **_ARRAYS)
+        if isinstance(sample_weight, Real):
+            sample_weight = np.full(X.shape[0], sample_weight)
+        check_number("cache_size", self.cache_size, above=0)
+        self._sparse = type(X) if sparse.issparse(X) else None
+        with threads.serial_blas():
+            solutions = self._fit(X, y, self._kernel(), sample_weight, max(MEMORY, self.cache_size * 2**20))
+        self.shape_fit_, self._gamma = X.shape, getattr(self._model.kernel, "gamma", 0.0)
+        self.solutions_ = solutions
+        return self
+
+    def _fit(self, X: Matrix, y: Any, kernel: Kernel, sample_weight: Any, memory: float) -> Sequence[Solution]:
+        """For the estimators that solve one problem."""
+        data = Data.prepare(self._formulation(1.0), X, y, kernel, sample_weight, memory)
+        solution = solve_or_stop(Problem(self._formulation(float(data.s.sum())), data), **self._options())
+        factor = self._factor(solution)
+        self._model, self._expansion = scaled(solution.model, factor), scaled(expansion(solution), factor)
+        assert self._expansion.coef is not None
+        assert self._expansion.rows is not None
+        self.support_ = self._expansion.rows.astype(np.int32)
+        self.n_support_ = np.array([len(self.support_)], np.int32)
+        self.dual_coef_ = self._like_input(self._expansion.coef[None])
+        self.intercept_ = np.array([factor * solution.b])
+        self.n_iter_: Any = int(self._review([solution])[0])
+        return [solution]
+
+    def _formulation(self, total_weight: float) -> Formulation:
+        raise NotImplementedError
+
+    def _factor(self, solution: Solution) -> float:
+        """scikit-learn's decision value over the textbook's."""
+        return 1.0
+
+    def _kernel(self) -> Kernel:
+        if not isinstance(self.kernel, str):
+            kernel = as_kernel(self.kernel)
+            if isinstance(kernel, Custom) and self._sparse:
+                return Custom(partial(_on_sparse_rows, kernel.function, self._sparse))
+            return kernel
+        if self.kernel not in _KERNELS:
+            raise unknown("kernel", self.kernel, _KERNELS)
+        kind = _KERNELS[self.kernel]
+        return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})
+
+    def _options(self) -> dict[str, Any]:
+        check_number("tol", self.tol, above=0)
+        solver = as_solver(self.solver)
+        if self.max_iter != -1:
+            check_number("max_iter, unless it is -1,", self.max_iter, least=1, whole=True)
+            solver = Solver(solver.name, options=solver.options, **solver.settings | {"max_iterations": self.max_iter})
+        return {"solver": solver, "side": self.side, "tol": min(self.tol, TOLERANCE), "progress": bool(self.verbose)}
+
+    def _review(self, solutions: Sequence[Solution]) -> Array:
+        """Warn unless every certificate holds, and count each solver's iterations."""
+        worst = max((solution.certificate for solution in solutions), key=lambda certificate: certificate.worst)
+        self.fit_status_ = int(not worst.holds)
+        if not worst.holds:
+            cause = f"The solver stopped at its limit (max_iter={self.max_iter}). Raise it, or scale the features."
+            if worst.worst <= TOLERANCE and self.max_iter == -1:
+                cause = f"float64 cannot prove tol={self.tol:g}, though the model is certified at {TOLERANCE:g}."
+            warnings.warn(f"{cause} {worst}", ConvergenceWarning, stacklevel=4)
+        return np.array([solution.raw.iterations or 1 for solution in solutions], np.int32)
+
+    def _like_input(self, values: Matrix) -> Matrix:
+        """Sparse if the training rows were."""
+        return self._sparse(values) if self._sparse else dense(values)
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        check_is_fitted(self)
+        precomputed = isinstance(self._model.kernel, Precomputed)
+        return np.empty((0, 0)) if precomputed else self._like_input(self._expansion.vectors)
+
+    @property
+    def coef_(self) -> Matrix:
+        """w, with a row for each pair of classes."""
+        check_is_fitted(self)
+        if not isinstance(self._model.kernel, Linear) or self._model.w is None:
+            raise AttributeError("coef_ is only available when using a linear kernel.")
+        return self._like_input(np.atleast_2d(self._model.w.T).copy())
+
+    def _rows(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, **_ARRAYS)
+
+    def _predictor(self) -> Model:
+        """The model that predicts as the parameters now ask."""
+        check_is_fitted(self)
+        return self._model
+
+    def predict(self, X: Any) -> Array:
+        return self._predictor().predict(self._rows(X))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "solutions_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed" or isinstance(self.kernel, Precomputed)
+        tags.input_tags.sparse = True
+        return tags
+
+
+def solve_or_stop(problem: Problem, **options: Any) -> Solution:
+    """`solve_problem`, but giving the best point where a limit stopped it, or only a tightened `tol` failed."""
+    try:
+        return solve_problem(problem, **options)
+    except NotCertifiedError as error:
+        if error.solution and (error.stopped or error.solution.certificate.worst <= TOLERANCE):
+            return error.solution
+        raise
+
+
+def scaled(model: Model, factor: Any) -> Model:
+    """The model whose decision values are `factor` times as large. A `VotingModel` has a factor for each pair."""
+    if np.all(factor == 1):
+        return model
+    w, each = None if model.w is None else model.w * factor, factor
+    if isinstance(model, VotingModel):
+        model = replace(model, intercepts=model.intercepts * factor)
+        if model.counts is not None:
+            k = len(model.counts)
+            table, (first, second) = np.empty((k - 1, k)), np.triu_indices(k, 1)
+            table[second - 1, first] = table[first, second] = factor
+            each = np.repeat(table, model.counts, axis=1)
+    else:
+        scalars = {name: value * factor for name, value in model.scalars.items()}
+        model = replace(model, scalars=scalars, rounding=model.rounding * factor)
+    return replace(model, w=w, coef=None if model.coef is None else model.coef * each)
+
+
+def finite_C(C: float) -> float:
+    if isinstance(C, Real) and math.isinf(C):
+        raise InputError("C=inf is for SVC, where it means a hard margin. Give a regression a large finite C.")
+    check_number("C", C, above=0)
+    return C
+
+
+def _on_sparse_rows(function: Callable[[Matrix, Matrix], Any], kind: type, X: Matrix, Z: Matrix) -> Any:
+    """A user's kernel gets rows of the type that `fit` got, however they are held."""
+    return function(kind(X), kind(Z))

@@ -1,0 +1,162 @@
+"""`SVC` and `NuSVC`: one against one, for two classes or more."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+
+from svmqp.arrays import Array, Matrix, check_number
+from svmqp.errors import InputError, unknown
+from svmqp.estimators.base import BaseSVM, scaled, solve_or_stop
+from svmqp.formulations import Formulation, HardMargin, NuClassification, SoftMargin
+from svmqp.kernels import Kernel
+from svmqp.model import Model
+from svmqp.multiclass import OneVsOne, expansion
+from svmqp.solution import Solution
+from svmqp.solvers import Solver
+from svmqp.voting import SHAPES, VotingModel
+
+
+class BaseClassifier(ClassifierMixin, BaseSVM):
+    probability: bool | str
+    class_weight: Any
+    decision_function_shape: str
+    break_ties: bool
+
+    def _fit(self, X: Matrix, y: Any, kernel: Kernel, sample_weight: Any, memory: float) -> Sequence[Solution]:
+        if self.probability not in (False, "deprecated"):
+            raise InputError(
+                f"{type(self).__name__} gives no probabilities itself. "
+                f"Use CalibratedClassifierCV({type(self).__name__}(), ensemble=False)."
+            )
+        if self.decision_function_shape not in SHAPES:
+            raise unknown("decision_function_shape", self.decision_function_shape, SHAPES)
+        check_classification_targets(y)
+        split = self._weighted(OneVsOne.prepare(X, y, kernel, sample_weight, memory), y)
+        result = split.solve(self._formulation(1.0), solve=solve_or_stop, **self._options())
+        bare, binary = result.solutions.bare, len(split.pairs) == 1
+        factors = np.array([self._factor(solution) for solution in bare])
+        layout: Any = scaled(result.expansion(), factors)
+        if binary:
+            self._model, self._expansion = scaled(result.model, factors[0]), scaled(expansion(bare[0]), factors[0])
+        else:
+            explicit = all(solution.w is not None for solution in bare)
+            self._model, self._expansion = scaled(result.model, factors) if explicit else layout, layout
+        self.classes_ = split.classes
+        self.support_, self.n_support_ = layout.rows.astype(np.int32), layout.counts.astype(np.int32)
+        # With two classes a positive value favours the second, and with more the first of a pair.
+        self.dual_coef_ = self._like_input(-layout.coef if binary else layout.coef)
+        self.intercept_ = -layout.intercepts if binary else layout.intercepts
+        self.n_iter_ = self._review(bare)
+        return result.solutions
+
+    def _weighted(self, split: OneVsOne, y: Array) -> OneVsOne:
+        """The data with the class weights. γ stays as the sample weights made it."""
+        data, k = split.data, len(split.classes)
+        if self.class_weight is None:
+            self.class_weight_ = np.ones(k)
+            return split
+        if isinstance(self.class_weight, Mapping):
+            for label, weight in self.class_weight.items():
+                check_number(f"class_weight[{label!r}]", weight, least=0)
+            factors = compute_class_weight(dict(self.class_weight), classes=split.classes, y=split.classes)
+        elif isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            factors = data.weights.sum() / (k * np.bincount(data.targets, data.weights))
+        else:
+            raise InputError(f"class_weight must be None, 'balanced' or a dict, not {self.class_weight!r}.")
+        self.class_weight_, weights = factors[factors > 0], data.weights * factors[data.targets]
+        if factors.all():
+            return OneVsOne(replace(data, weights=weights))
+        return OneVsOne.prepare(data.X, y, data.kernel, weights, data.memory)
+
+    def _predictor(self) -> Model:
+        model = super()._predictor()
+        if not isinstance(model, VotingModel):
+            return model
+        return replace(model, shape=self.decision_function_shape, break_ties=bool(self.break_ties))
+
+    def decision_function(self, X: Any) -> Array:
+        """One value for two classes, positive for `classes_[1]`. With more, as `decision_function_shape` asks."""
+        return self._predictor().decision_function(self._rows(X))
+
+    def predict(self, X: Any) -> Array:
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise InputError("break_ties must be False when decision_function_shape is 'ovo'.")
+        return super().predict(X)
+
+
+class SVC(BaseClassifier):
+    """`SoftMargin(C)` for each pair of classes, or `HardMargin()` if C is infinite.
+
+    The parameters are those of `sklearn.svm.SVC`, with `solver` and `side` as in `svmqp.solve`.
+    `solutions_` holds each pair's `Solution`, with its certificate.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool | str = "deprecated",
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        solver: str | Solver = "auto",
+        side: str = "auto",
+    ) -> None:
+        self._store(locals())
+
+    def _formulation(self, total_weight: float) -> Formulation:
+        return HardMargin() if np.inf == self.C else SoftMargin(self.C)
+
+
+class NuSVC(BaseClassifier):
+    """`NuClassification(nu)` for each pair of classes, divided by ρ so that the margin lies at ±1.
+
+    The parameters are those of `sklearn.svm.NuSVC`, with `solver` and `side` as in `svmqp.solve`.
+    `solutions_` holds each pair's `Solution`, with its certificate.
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool | str = "deprecated",
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        solver: str | Solver = "auto",
+        side: str = "auto",
+    ) -> None:
+        self._store(locals())
+
+    def _formulation(self, total_weight: float) -> Formulation:
+        return NuClassification(self.nu)
+
+    def _factor(self, solution: Solution) -> float:
+        return 1 / solution.rho if solution.rho > 0 else 1.0  # ρ can be 0 only short of the optimum
