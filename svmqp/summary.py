@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -13,12 +13,8 @@ Facts = list[tuple[str, str]]
 
 def parameters(thing: Any) -> dict[str, Any]:
     """A formulation's or a kernel's."""
-    values = {field.name: getattr(thing, field.name) for field in fields(thing)} if _has_fields(thing) else {}
+    values = {field.name: getattr(thing, field.name) for field in fields(thing)} if is_dataclass(thing) else {}
     return {name: value for name, value in values.items() if not callable(value)}
-
-
-def _has_fields(thing: Any) -> bool:
-    return hasattr(thing, "__dataclass_fields__")
 
 
 def named(thing: Any) -> str:

@@ -12,7 +12,7 @@ from svmqp.kernels import Linear
 from svmqp.solution import Solution
 from svmqp.summary import Facts, parameters
 
-_MOST_SHOWN = 60  # features; JSON has them all
+_MOST_NAMES, _MOST_WEIGHTS = 60, 20  # JSON has them all
 _SCALED = {"standard": "to mean 0 and variance 1", "minmax": "to a range of 1"}
 
 
@@ -20,7 +20,7 @@ def data_facts(config: Config) -> Facts:
     table, scale = config.table, config["data.scale"]
     facts = [
         ("Data", f"{config.source}: {table.X.shape[0]:,} rows, {len(table.features):,} features"),
-        ("Features", listed(list(table.features), _MOST_SHOWN)),
+        ("Features", listed(list(table.features), _MOST_NAMES)),
     ]
     if table.target and config.formulation.task != "novelty":
         facts.append(("Target", table.target))
@@ -38,17 +38,18 @@ def class_facts(solution: Solution) -> Facts:
 
 def weight_facts(config: Config, solution: Solution) -> Facts:
     """w by feature, where it is one number for each."""
-    facts = []
-    if config["data.scale"] != "none":
-        facts.append(("Units", "The figures above are for the scaled features."))
-    if unscaled := _unscaled(config, solution):
-        values = [
-            f"{name} = {w:.6g}" for name, w in zip(config.table.features[:_MOST_SHOWN], unscaled["w"], strict=False)
-        ]
-        more = len(unscaled["w"]) - len(values)
-        text = ", ".join(values) + f" and {more:,} more (see --json)" * bool(more)
-        facts += [("Unscaled b", f"{unscaled['b']:.6g}"), ("Unscaled w", text)] if facts else [("w", text)]
-    return facts
+    scaled = config["data.scale"] != "none"
+    facts = [("Units", "the figures above are for the scaled features")] if scaled else []
+    if (unscaled := _unscaled(config, solution)) is None:
+        return facts
+    if scaled:
+        facts.append(("Unscaled b", f"{unscaled['b']:.6g}"))
+    values = [f"{w: .6g}" for w in unscaled["w"][:_MOST_WEIGHTS]]
+    room = max(map(len, values))
+    lines = [f"{value:{room}}  {name}" for value, name in zip(values, config.table.features, strict=False)]
+    if more := len(unscaled["w"]) - len(values):
+        lines.append(f"and {more:,} more, which --json gives")
+    return [*facts, ("Unscaled w" if scaled else "w", lines[0]), *(("", line) for line in lines[1:])]
 
 
 def data_json(config: Config) -> dict[str, Any]:

@@ -42,6 +42,7 @@ class Config:
 
     def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
         self._values = file.checked(settings or {})
+        self._values |= {key: self[key].lower() for key in ("side", "data.scale") if key in self}
         self.formulation: Formulation = self._built("formulation")
         self.kernel: Kernel = self._built("kernel")
         configured = {name.partition(".")[2].lower(): v for name, v in self._values.items() if name not in KEYS}

@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_origin
@@ -29,6 +30,8 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{plain(path)} is not valid TOML: {error}.{_line_of(error, text)}") from None
     except InputError as error:
         raise InputError(f"{plain(path)}: {error}") from None
+    if not text.strip():
+        raise InputError(f"{plain(path)} is empty. 'svmqp init' writes an example.")
     folder = Path(path).expanduser().absolute().parent
     return {name: folder / value if isinstance(value, Path) else value for name, value in values.items()}
 
@@ -50,7 +53,9 @@ def checked(settings: Mapping[str, Any]) -> dict[str, Any]:
         if name in KEYS:
             values[name] = _converted(KEYS[name], value)
         elif name.startswith(f"{SOLVER}.") and isinstance(value, Mapping):
-            values[name] = dict(value)
+            if not isinstance(value.get("options", {}), Mapping):
+                raise InputError(f"{plain(name)}.options must be a table, as in options = {{ verbose = true }}.")
+            values[name] = deepcopy(dict(value))
         else:
             raise _misplaced(name)
     return values

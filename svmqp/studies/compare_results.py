@@ -135,7 +135,7 @@ class Comparison:
         settings = {run.label: run.settings for run in self.runs if run.settings}
         misjudged = f"rows that the cut |β| > {CUT:g} wrongly takes for, or misses as, support vectors"
         return [
-            *((f"{run.label} {run.side}", f"{run.status}: {run.reason}") for run in self.runs if run.reason),
+            *((f"{run.label} {run.side}", run.reason) for run in self.runs if run.reason),
             *((label, ", ".join(f"{key} = {value}" for key, value in own.items())) for label, own in settings.items()),
             ("gap", "the true, relative gap of the solver's own point, before any polish"),
             ("w off, b off", "its distance from the optimum, with w in feature space"),
@@ -153,7 +153,8 @@ class Comparison:
 
 def _html_row(tag: str, cells: Any, words: int) -> str:
     aligned = (("left" if k < words else "right", escape(plain(cell))) for k, cell in enumerate(cells))
-    return "<tr>" + "".join(f'<{tag} style="text-align: {side}">{text}</{tag}>' for side, text in aligned) + "</tr>"
+    marked = (f'<{tag} style="text-align: {side}; padding: 0.2em 0.6em">{text}</{tag}>' for side, text in aligned)
+    return f"<tr>{''.join(marked)}</tr>"
 
 
 def _html_facts(facts: Facts) -> str:
