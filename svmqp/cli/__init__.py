@@ -19,6 +19,7 @@ from svmqp.io.text import plain
 COMMANDS = [
     "compare",
     "solve",
+    "sweep",
     "solvers",
     "init",
 ]

@@ -52,6 +52,12 @@ tolerance = 1e-8
 # time_limit = 10
 # options = {{ rho = 0.1 }}   # passed to the solver as they are
 
+[sweep]                     # for `svmqp sweep`; also nu, epsilon, degree, coef0 and solver
+# C = [0.1, 1, 10]
+# kernel = ["linear", "rbf"]
+# gamma = "0.01:1:3"        # three values in equal ratios
+# folds = 5
+
 [output]
 # json = true
 # plot = "figures.png"

@@ -25,6 +25,7 @@ class Key(NamedTuple):
 
 Column = str | int
 Gamma = float | Literal["scale", "auto"]
+Values = list[float | str]  # text may be a word, a list with commas, or a range
 
 _ALL = [
     Key("data.path", Path, "A table, a workbook or a LIBSVM file. Default: a small bundled data set.", "FILE"),
@@ -68,6 +69,22 @@ _ALL = [
     Key("polish", bool, "Go on from the solver's point to the exact optimum.", "--polish/--no-polish", default=True),
     Key("time_limit", float, "For each solver with its polish.", metavar="SECONDS"),
     Key("memory", str | int | float, "The budget for kernel values, such as 500MB. Default: 1GiB.", metavar="SIZE"),
+    Key("sweep.C", Values, "Values of C.", metavar="VALUES", default=(0.01, 0.1, 1.0, 10.0, 100.0)),
+    Key("sweep.nu", Values, "Values of ν.", metavar="VALUES", default=(0.1, 0.3, 0.5, 0.7)),
+    Key("sweep.epsilon", Values, "Values of ε.", metavar="VALUES"),
+    Key("sweep.kernel", list[str], "Kernels, as in linear,rbf.", metavar="NAMES"),
+    Key("sweep.gamma", Values, "Values of γ: numbers, scale or auto.", metavar="VALUES"),
+    Key("sweep.degree", Values, "Degrees of the polynomial.", metavar="VALUES"),
+    Key("sweep.coef0", Values, "Values of the kernel's constant.", metavar="VALUES"),
+    Key("sweep.solver", list[str], "Solvers, as in auto,osqp.", metavar="NAMES"),
+    Key("sweep.folds", int, "The number of folds. Default: 5."),
+    Key("sweep.seed", int, "Shuffles the rows into folds. Default: 0."),
+    Key("sweep.scoring", str, "accuracy or balanced-accuracy; in regression rmse, mae or r2.", metavar="NAME"),
+    Key("sweep.jobs", int, "The number of cores. Default: all."),
+    Key("sweep.scheduler", str, "Run on the Dask cluster that has this scheduler.", metavar="ADDRESS"),
+    Key("sweep.checkpoint", Path, "Where finished fits are kept. Default: in your cache, until the sweep ends."),
+    Key("sweep.resume", bool, "Keep a checkpoint, and resume from it.", "--resume/--no-resume", default=True),
+    Key("sweep.table", Path, "Write a row for each candidate and fold.", metavar="FILE.csv"),
     Key("output.plot", Path, "Draw the main figures, as .png, .svg, .pdf or .jpg."),
     Key("output.report", Path, "Write an HTML report that works offline.", metavar="FILE.html"),
     Key("output.json", bool, "Print JSON, for scripts.", "--json/--no-json", default=False),

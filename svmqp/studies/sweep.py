@@ -189,7 +189,7 @@ def _refitted(result: Sweep, study: Study, names: tuple[str, ...] | None, progre
     try:
         scaling = Scaling.fit(study.scale, study.X, study.weights)
         with threads.serial_blas():
-            fit = study.fitter(best, scaling.apply(study.X), study.y, study.weights)
+            fit = study.fitter(best.formulation, best.kernel, scaling.apply(study.X), study.y, study.weights)
             solution = fit(best.formulation, solver=best.solver, progress=progress, **study.options)
     except Exception as error:
         return replace(result, refit_error=f"The best candidate fails on all rows together: {reason(error)}")

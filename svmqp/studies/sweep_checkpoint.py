@@ -12,31 +12,32 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 from scipy import sparse
 
 from svmqp import __version__
-from svmqp.arrays import dense
 from svmqp.errors import InputError
+from svmqp.formulations import Formulation
 from svmqp.io.files import atomic_write
+from svmqp.io.scaling import Scaling
 from svmqp.io.text import plain
-from svmqp.kernels import KERNELS, Custom
+from svmqp.kernels import Custom, Kernel
 from svmqp.problem import Problem
-from svmqp.studies.sweep_work import Cell, Study
+from svmqp.studies.sweep_work import Cell, Study, reason
 
 _MARK = b"svmqp sweep checkpoint "
-_PROBE = 16  # rows on which code from outside svmqp is tried
+_PROBE = 16  # rows on which a user's kernel is tried
 
 
 def fingerprint(study: Study) -> str:
     """Covers all that a cell's figures depend on."""
     digest, X = hashlib.sha256(), study.X
-    settings = [(c.formulation, getattr(c.kernel, "name", ""), c.solver) for c in study.candidates]
-    parts: list[Any] = [__version__, X.shape, study.scale, study.scoring, study.options, study.y.tolist(), settings]
+    solvers = [candidate.solver for candidate in study.candidates]
+    parts: list[Any] = [__version__, X.shape, study.scale, study.scoring, study.options, study.y.tolist(), solvers]
     parts += [X.data, X.indices, X.indptr] if sparse.issparse(X) else [X]
     parts += [study.weights, *(rows for split in study.splits for rows in split), *_behaviour(study)]
     for part in parts:
@@ -48,20 +49,27 @@ def fingerprint(study: Study) -> str:
 
 def _behaviour(study: Study) -> Iterator[Any]:
     """A user's kernel or formulation may be edited and keep its name, so it is known by what it gives."""
-    X, seen = study.X, {}
-    for k, candidate in enumerate(study.candidates):
-        kernel, formulation = candidate.kernel, candidate.formulation
-        if type(kernel) in KERNELS.values():
-            yield kernel
-        elif (key := id(kernel.function if isinstance(kernel, Custom) else kernel)) not in seen:
-            seen[key] = k
-            yield dense(kernel.resolved(X, study.weights)(X[:: X.shape[0] // _PROBE + 1], X))
-        else:
-            yield seen[key]
-        if not type(formulation).__module__.startswith("svmqp."):
-            rows = np.arange(1.0, 5)
-            dual = Problem.of(formulation, rows[:, None], rows % 2, sample_weight=rows).structure
-            yield from vars(replace(dual.qp)).values() if dual else ()
+    probes: dict[str, Any] = {}
+    for candidate in study.candidates:
+        for thing in (candidate.kernel, candidate.formulation):
+            if isinstance(thing, Custom) or not type(thing).__module__.startswith("svmqp."):
+                if repr(thing) not in probes:
+                    probes[repr(thing)] = joblib.hash(_probe(thing, study))
+                yield probes[repr(thing)]
+            else:
+                yield thing
+
+
+def _probe(thing: Kernel | Formulation, study: Study) -> Any:
+    try:
+        if isinstance(thing, Kernel):
+            X = Scaling.fit(study.scale, study.X, study.weights).apply(study.X)
+            return thing.resolved(X, study.weights)(X[:: X.shape[0] // _PROBE + 1], X)
+        rows = np.arange(1.0, 5)
+        problem = Problem.of(thing, rows[:, None], rows % 2, sample_weight=rows)
+        return repr(thing.parameters), problem.primal, problem.dual
+    except Exception as error:  # the cells will record it
+        return reason(error)
 
 
 def location(checkpoint: str | os.PathLike[str], name: str) -> Path:

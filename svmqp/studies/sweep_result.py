@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
@@ -140,9 +140,9 @@ class Sweep:
     def _table(self, most: int) -> list[list[str]]:
         records, order = self.summary_records(), np.argsort(self._ranks, kind="stable")[:most]
         rows = [["rank", *self.parameters, self.scoring, "std", "support vectors"]]
-        for record in (records[k] for k in order if records[k]["rank"]):
+        for record, params in ((records[k], self.candidates[k].params) for k in order if records[k]["rank"]):
             figures = f"{record['score']:#.5g}", f"{record['std']:#.2g}", f"{record['support_vectors']:.0f}"
-            rows.append([str(record["rank"]), *(_shown(record[name]) for name in self.parameters), *figures])
+            rows.append([str(record["rank"]), *(_shown(params.get(name, "")) for name in self.parameters), *figures])
         return rows
 
     def _findings(self, most: int) -> Facts:
@@ -153,9 +153,9 @@ class Sweep:
         if failures:
             lost = _counted(len(self.candidates) - ranked, "candidate")
             facts.append(("Failed", f"{_counted(len(failures), 'fit')}, which rules out {lost}"))
-        firsts = {cell.error: cell for cell in reversed(failures)}
-        for error, _ in Counter(cell.error for cell in failures).most_common(3):
-            facts.append(("", f"{_listed(self.candidates[firsts[error].candidate].params)}: {error}".lstrip(": ")))
+        kinds = {re.sub(r"[-+.e]*[0-9]+", "", cell.error or ""): cell for cell in reversed(failures)}
+        for cell in sorted(kinds.values())[:3]:  # one example of each message, whatever its figures
+            facts.append(("", f"{_listed(self.candidates[cell.candidate].params)}: {cell.error}".lstrip(": ")))
         if self.best:
             chosen = self.solution or self.best
             facts.append(("Best", f"{_listed(self.best.params) or 'the one candidate'}"))
@@ -192,11 +192,11 @@ class Sweep:
 
 
 def _shown(value: Any) -> str:
-    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+    return "default" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def _listed(params: dict[str, Any]) -> str:
-    return ", ".join(f"{name} = {_shown(value) or 'default'}" for name, value in params.items())
+    return ", ".join(f"{name} = {_shown(value)}" for name, value in params.items())
 
 
 def _counted(count: int, noun: str) -> str:

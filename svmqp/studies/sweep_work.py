@@ -14,13 +14,15 @@ from svmqp import threads
 from svmqp.arrays import Array, Matrix
 from svmqp.data import Data
 from svmqp.errors import NotCertifiedError, SvmqpError
+from svmqp.formulations import Formulation
 from svmqp.io.scaling import Scaling
-from svmqp.kernels import Precomputed
+from svmqp.kernels import Kernel, Precomputed
 from svmqp.multiclass import MulticlassSolution, OneVsOne
 from svmqp.problem import Problem
 from svmqp.solution import Solution
 from svmqp.solvers import Backend, register_solver
 from svmqp.solving import solve_problem
+from svmqp.studies import sweep_stored
 from svmqp.studies.sweep_folds import SCORES, Split
 from svmqp.studies.sweep_grid import Candidate
 
@@ -88,8 +90,11 @@ class Study:
             if isinstance(first.kernel, Precomputed):
                 X, unseen = X[:, train], unseen[:, train]
             scaling = Scaling.fit(self.scale, X, self.weights[train])
-            unseen = scaling.apply(unseen)
-            fit = self.fitter(first, scaling.apply(X), self.y[train], self.weights[train])
+            X, unseen, kernel = scaling.apply(X), scaling.apply(unseen), first.kernel
+            if self.many_classes and len(task.path) > 1 and sweep_stored.pays(kernel, X, len(held), self.memory):
+                kernel, X, unseen = sweep_stored.stored(kernel, X, unseen, self.weights[train], self.memory)
+            fit = self.fitter(first.formulation, kernel, X, self.y[train], self.weights[train])
+            del X  # `fit` has its own copy
         except Exception as error:
             yield from failed(task, error)
             return
@@ -116,11 +121,11 @@ class Study:
                 raise
         return attempt()
 
-    def fitter(self, candidate: Candidate, X: Any, y: Array, weights: Array) -> Callable[..., Any]:
-        """A function that solves a formulation on these rows with the candidate's kernel, sharing kernel work."""
+    def fitter(self, formulation: Formulation, kernel: Kernel, X: Any, y: Array, weights: Array) -> Callable[..., Any]:
+        """A function that solves a formulation of this kind on these rows, sharing kernel work."""
         if self.many_classes:
-            return OneVsOne.prepare(X, y, candidate.kernel, weights, self.memory).solve
-        data = Data.prepare(candidate.formulation, X, y, candidate.kernel, weights, self.memory)
+            return OneVsOne.prepare(X, y, kernel, weights, self.memory).solve
+        data = Data.prepare(formulation, X, y, kernel, weights, self.memory)
         return lambda formulation, **options: solve_problem(Problem(formulation, data), **options)
 
 

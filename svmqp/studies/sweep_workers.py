@@ -26,7 +26,7 @@ def worker_count(study: Study, jobs: int | None) -> int:
     """By default every core, but no more than can each fill the memory budget within half of the machine's."""
     if jobs not in (None, -1):
         check_number("jobs", jobs, least=1, most=1024, whole=True)
-        return int(jobs)  # type: ignore[arg-type]
+        return int(jobs)
     each = min(study.memory, 8 * len(study.y) ** 2) + _PROCESS
     return int(max(1, min(threads.count(), physical_memory() / 2 / each)))
 

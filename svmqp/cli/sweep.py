@@ -1,0 +1,101 @@
+"""`svmqp sweep`"""
+
+from __future__ import annotations
+
+import csv
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from svmqp.cli.figures import check_figures, write_figures
+from svmqp.cli.options import configured
+from svmqp.cli.output import print_facts, print_json, width
+from svmqp.config.keys import PROBLEM
+from svmqp.errors import InputError, SvmqpError
+from svmqp.io.files import atomic_write, checked_output
+from svmqp.io.text import plain, spreadsheet_safe
+
+if TYPE_CHECKING:
+    from svmqp.config.experiment import Config
+    from svmqp.studies.sweep_result import Sweep
+
+
+@configured(*PROBLEM, "sweep", "side", "tol", "time_limit", "memory", "output.plot", "output.json")
+def sweep(config: Config) -> None:
+    """Cross-validate a grid of parameters, kernels and solvers, and refit the best.
+
+    Give values as in --C 0.1,1,10, or as --C 0.1:1000:5 for five in equal ratios. With no list, a usual grid.
+    """
+    from svmqp.cli import describe
+    from svmqp.config.grid import sweep_keywords
+    from svmqp.studies.sweep import sweep as run
+
+    _check_outputs(config)
+    keywords, checkpoint = sweep_keywords(config), _checkpoint(config)
+    try:
+        result = run(config.formulation, config.table.X, config.table.y, checkpoint=checkpoint, **keywords)
+    except KeyboardInterrupt:
+        if checkpoint:
+            print("The finished fits are kept. Run the same command again to resume.", file=sys.stderr)
+        raise
+
+    if config["output.json"]:
+        print_json(describe.data_json(config) | _document(result))
+    else:
+        print_facts(describe.data_facts(config))
+        print(result.to_text(width()))
+    if config["sweep.table"]:
+        _write_table(result, config["sweep.table"])
+    if result.refit_error:
+        raise SvmqpError(result.refit_error)
+    write_figures(config, result)
+
+
+def _check_outputs(config: Config) -> None:
+    check_figures(config)
+    if config["sweep.table"]:
+        checked_output(config["sweep.table"])
+    paths = {key: config[key] for key in ("data.path", "sweep.checkpoint", "sweep.table", "output.plot") if config[key]}
+    owners: dict[str, str] = {}
+    for key, path in paths.items():
+        if (other := owners.setdefault(os.path.realpath(path), key)) != key:
+            raise InputError(f"{plain(path)} is both {other} and {key}. Give each a file of its own.")
+
+
+def _checkpoint(config: Config) -> Path | None:
+    """By default a folder in the user's cache, where a file is named after its sweep and so can harm no other."""
+    if not config["sweep.resume"]:
+        return None
+    if config["sweep.checkpoint"]:
+        return config["sweep.checkpoint"]
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "svmqp", "sweeps")
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        checked_output(folder / "sweep")
+    except (OSError, InputError):
+        print(f"Note: {plain(folder)} is not writable. To be able to resume, give --checkpoint FILE.", file=sys.stderr)
+        return None
+    return folder
+
+
+def _document(result: Sweep) -> dict[str, Any]:
+    return {
+        "scoring": result.scoring,
+        "greater_is_better": result.greater_is_better,
+        "folds": len(result.splits),
+        "resumed": result.resumed,
+        "best": result.best_params,
+        "best_score": result.best_score,
+        "refit_error": result.refit_error,
+        "candidates": result.summary_records(),
+        "cells": result.records(),
+    }
+
+
+def _write_table(result: Sweep, path: Path) -> None:
+    records = result.records()
+    with atomic_write(path) as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(records[0])
+        writer.writerows(["" if v is None or v != v else spreadsheet_safe(v) for v in r.values()] for r in records)

@@ -1,0 +1,94 @@
+"""The [sweep] table, as the arguments of `svmqp.sweep`."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from svmqp.config.keys import KEYS
+from svmqp.errors import InputError
+from svmqp.io.text import quoted
+from svmqp.kernels import Kernel
+from svmqp.solvers import Solver
+from svmqp.summary import parameters
+
+if TYPE_CHECKING:
+    from svmqp.config.experiment import Config
+
+_SETTINGS = ("folds", "seed", "scoring", "jobs", "scheduler")
+_MOST_STEPS = 1000
+_AROUND = (0.1, 0.3, 1, 3, 10)  # times what the data suggest for a kernel's parameter
+
+
+def sweep_keywords(config: Config) -> dict[str, Any]:
+    """All that `sweep` takes after the formulation, X and y, except the checkpoint. X is `table.X`, unscaled."""
+    given, keywords = config.section("sweep"), config.solve_keywords
+    if not keywords.pop("polish", True):
+        raise InputError("A sweep compares certified models, so it always polishes. Leave polish = false out.")
+    kernels = [config.updated({"kernel.name": name}).kernel for name in _split(given.get("kernel", []))]
+    solvers = [config.updated({"solvers": [name]}).solver for name in _split(given.get("solver", []))]
+    choices: dict[str, list[Kernel] | list[Solver]] = {"kernel": kernels, "solver": solvers}
+    keywords |= {name: values[0] for name, values in choices.items() if values}
+    axes = {name: _axis(name, values) for name, values in given.items() if _table_of(name)}
+    if not any(len(values) > 1 for values in axes.values()):
+        axes = _usual(config, kernels or [config.kernel]) | axes
+    grid = {name: values for name, values in choices.items() if len(values) > 1} | axes
+    settings = {name: given[name] for name in _SETTINGS if name in given}
+    return keywords | settings | {"grid": grid, "scale": config["data.scale"]}
+
+
+def _table_of(name: str) -> str | None:
+    return next((table for table in ("formulation", "kernel") if f"{table}.{name}" in KEYS), None)
+
+
+def _usual(config: Config, kernels: list[Kernel]) -> dict[str, list[Any]]:
+    """The grid of a user who gave none. What the user has set stays as it is."""
+    axes = {}
+    for field in fields(config.formulation):  # type: ignore[arg-type]
+        key = KEYS.get(f"sweep.{field.name}")
+        if key and key.default and field.default is not None and f"formulation.{field.name}" not in config:
+            axes[field.name] = list(key.default)
+    weights = config.table.sample_weight
+    for kernel in kernels:
+        resolved = parameters(kernel.resolved(config.X, np.ones(config.X.shape[0]) if weights is None else weights))
+        for name, value in parameters(kernel).items():
+            if value != resolved[name] and f"kernel.{name}" not in config:
+                axes[name] = [float(f"{resolved[name] * factor:.2g}") for factor in _AROUND]
+    return axes
+
+
+def _split(items: list[Any]) -> list[Any]:
+    """Text may hold several values, with commas between them."""
+    parts = [part for item in items for part in (item.replace(",", " ").split() if isinstance(item, str) else [item])]
+    if items and not parts:
+        raise InputError("A list of values to sweep is empty. Write them as in --C 0.1,1,10.")
+    return parts
+
+
+def _axis(name: str, items: list[Any]) -> list[Any]:
+    """Words are left for the parameter's owner to accept or refuse."""
+    values: list[Any] = []
+    for item in _split(items):
+        if isinstance(item, str) and ":" in item:
+            values += _range(name, item)
+            continue
+        try:
+            values.append(float(item))
+        except ValueError:
+            values.append(item)
+    return values
+
+
+def _range(name: str, text: str) -> list[float]:
+    try:
+        first, last, count = map(float, text.split(":"))
+    except ValueError:
+        first = last = count = 0
+    if not (0 < first < np.inf and 0 < last < np.inf and 2 <= count <= _MOST_STEPS and count.is_integer()):
+        raise InputError(
+            f"{name} cannot be {quoted(text)}. A range is FIRST:LAST:COUNT, with ends above 0 and from 2 to "
+            f"{_MOST_STEPS} values in equal ratios: 0.1:100:4 is 0.1, 1, 10 and 100."
+        )
+    return [float(f"{value:.12g}") for value in np.geomspace(first, last, int(count))]
