@@ -153,7 +153,7 @@ def assemble(problem: Problem, answer: Answer, raw: Raw, methods: tuple[str, ...
         scalars[name], intervals[name] = scalars[name] - shift, (intervals[name][0] - shift, intervals[name][1] - shift)
     ends = [formulation.intercept({name: pair[k] for name, pair in intervals.items()}) for k in (0, 1)]
 
-    beta = problem.beta(point.dual) if explicit or exact else w
+    beta = problem.beta(point.dual) if explicit else w
     cut = 0 if exact else _UNPOLISHED_CUT * np.abs(beta).max()
     support, at_bound = np.abs(beta) > cut, np.zeros(problem.n, bool)
     if problem.structure:

@@ -63,9 +63,13 @@ class Gram(ABC):
         """‖φ(xₙ)‖"""
         return np.sqrt(np.abs(self.diagonal))
 
-    def noise(self, w: Array, beta: Array) -> Array:
-        """About how far rounding moves each entry of Φw."""
+    def noise(self, w: Array, beta: Array | None = None) -> Array:
+        """About how far rounding moves each entry of Φw. Given β, it does not vanish where w = 0."""
         return EPS * float(np.linalg.norm(w * self.lengths)) * self.lengths
+
+    def form_noise(self, beta: Array, w: Array) -> float:
+        """About how far rounding moves βᵀKβ, where w ≈ Φᵀβ."""
+        return EPS * float(np.linalg.norm(beta * self.lengths)) ** 2
 
 
 class FeatureGram(Gram):
@@ -100,9 +104,13 @@ class FeatureGram(Gram):
     def _magnitudes(self) -> Matrix:
         return abs(self.features)
 
-    def noise(self, w: Array, beta: Array) -> Array:
-        # The second term is all that is left where w = 0.
-        return EPS * (self._magnitudes @ (np.abs(w) + EPS * (np.abs(beta) @ self._magnitudes)))
+    def noise(self, w: Array, beta: Array | None = None) -> Array:
+        floor = 0 if beta is None else EPS * (np.abs(beta) @ self._magnitudes)
+        return EPS * (self._magnitudes @ (np.abs(w) + floor))
+
+    def form_noise(self, beta: Array, w: Array) -> float:
+        errors = EPS * (np.abs(beta) @ self._magnitudes) / max(np.count_nonzero(beta), 1) ** 0.25
+        return float(errors @ (np.abs(w) + errors))
 
 
 class StoredGram(Gram):

@@ -32,24 +32,26 @@ class Certificate:
     dual_feasibility: float
     complementarity: float
     tol: float
+    rounding: float = 0.0  # about how far float64's own errors could have moved the gap
     is_zero: bool = False  # the optimum is 0 to within rounding, so the gap is relative to the data
     kernel_assumed: bool = False  # K was too large to check whole: it is assumed to be semidefinite
 
     @property
     def worst(self) -> float:
+        """The largest of the gap and the residuals."""
         figures = [self.gap, *(getattr(self, name) for name in RESIDUALS)]
         return math.inf if any(map(math.isnan, figures)) else max(figures)
 
     @property
     def holds(self) -> bool:
-        return self.worst <= self.tol
+        return self.worst <= self.tol and self.gap + self.rounding <= self.tol
 
     def __str__(self) -> str:
         verdict = "holds" if self.holds else "does not hold"
         residuals = ", ".join(f"{name.replace('_', ' ')} {getattr(self, name):.1e}" for name in RESIDUALS)
         return (
             f"The certificate {verdict} at {self.tol:g}: primal {self.primal:.12g}, dual {self.dual:.12g}, "
-            f"gap {self.gap:.1e}; {residuals}." + " K is assumed semidefinite where unexplored." * self.kernel_assumed
+            f"gap {self.gap:.1e} ± {self.rounding:.0e}; {residuals}." + " K is assumed semidefinite where unexplored." * self.kernel_assumed
         )
 
 
@@ -84,6 +86,7 @@ def certify(problem: Problem, point: Point, tol: float) -> tuple[Certificate, Po
             dual_feasibility=max(_infeasibility(problem.dual, v) for v in _distinct(point.dual, variables)),
             complementarity=_ratio(products, floor or size) if feasible else math.inf,
             tol=tol,
+            rounding=_ratio(gram.form_noise(beta, point.w), floor or size) if feasible and size else 0.0,
             is_zero=bool(floor) or not size,
             kernel_assumed=problem.space.assumed,
         )
@@ -117,7 +120,10 @@ def _scale_of_zero(
     if problem.structure is None:
         return 0
     qp, x = problem.structure.qp, problem.structure.pack(variables)
-    if qp.q.any() and abs(dual) > 64 * EPS * (np.abs(qp.q) @ np.abs(x)):
+    if qp.q.any() and (
+        abs(dual) > 64 * EPS * (np.abs(qp.q) @ np.abs(x))
+        or np.abs(problem.gram.values(w)).max() > 1e3 * EPS * np.abs(qp.q).max()
+    ):
         return 0
     widths = qp.upper - qp.lower
     terms = np.abs(qp.q) if qp.q.any() else np.abs(qp.spread(problem.gram.noise(w, beta))) / EPS

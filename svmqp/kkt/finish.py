@@ -16,6 +16,7 @@ from svmqp.problem import Point, Problem
 from svmqp.statements.qp import DualQP
 
 _CLEAN = 1e-11  # a gap above this is worth another try
+_MOST_FOR_RESTART = 2000  # rows
 _MOST_FOR_QR = 2e6  # rows times features
 
 
@@ -25,6 +26,11 @@ class Answer:
     certificate: Certificate
     intervals: dict[str, recovery.Interval] = field(default_factory=dict)  # of the primal's scalars
     steps: int = 0
+    exposure: float = 0.0  # the share of the certificate's rounding that comes from points on the margin
+
+    @property
+    def doubt(self) -> float:
+        return max(self.certificate.worst, self.exposure)
 
 
 def as_it_is(problem: Problem, point: Point, tol: float) -> Answer:
@@ -56,14 +62,19 @@ def polished(problem: Problem, point: Point, values: Array | None, tol: float, p
             problem.formulation.explain_ray(problem, ray.direction)
             return True
         answers.append(_recover(problem, qp, at, tol))
-        return min(answer.certificate.worst for answer in answers) <= min(_CLEAN, tol) or not proceed()
+        return min(answer.doubt for answer in answers) <= min(_CLEAN if gram.n <= 2000 else 1e-9, tol) or not proceed()
 
     done = attempt(qp, False)
-    if not done and explicit and not (answers and answers[0].certificate.gap < 1e-9 and gram.n > 2000):
+    if not done and explicit and not (answers and answers[0].certificate.worst <= _CLEAN):
         done = attempt(qp, True)
-    if not done and answers and (gram.n <= 2000 or answers[-1].certificate.worst > min(1e-9, tol)):
+    if not done and gram.n <= _MOST_FOR_RESTART and not any(answer.certificate.worst < 1e-3 for answer in answers):
+        x = qp.cold_start()  # the solver's point has led nowhere
+        w = gram.lift(qp.beta(x))
+        at = Iterate(x, 0 * at.lam, w, gram.values(w), at.steps)
+        done = attempt(qp, explicit)
+    if not done and answers:
         attempt(_nudged(qp, at, gradient_noise(qp, gram, at)), explicit)
-    best = min(answers, key=lambda answer: answer.certificate.worst) if answers else as_it_is(problem, point, tol)
+    best = min(answers, key=lambda answer: answer.doubt) if answers else as_it_is(problem, point, tol)
     return replace(best, steps=at.steps)
 
 
@@ -88,4 +99,15 @@ def _recover(problem: Problem, qp: DualQP, at: Iterate, tol: float) -> Answer:
         low, high = recovery.extent(conditions, direction)
         value = point.primal[name]
         intervals[name] = (min(low, value), max(high, value)) if low < high else (value, value)
-    return Answer(point, certificate, intervals)
+    exposure = _exposure(structure.qp, problem, at, lam, certificate)
+    return Answer(point, replace(certificate, rounding=certificate.rounding + exposure), intervals, exposure=exposure)
+
+
+def _exposure(qp: DualQP, problem: Problem, at: Iterate, lam: Array, certificate: Certificate) -> float:
+    if certificate.is_zero:
+        return 0
+    reduced, noise = qp.gradient(at.x, at.values) + np.dot(lam, qp.A), gradient_noise(qp, problem.gram, at)
+    near = np.flatnonzero(np.abs(reduced) < noise)
+    x, reduced, noise = at.x[near], reduced[near], noise[near]
+    rooms = np.nan_to_num([x - qp.lower[near], qp.upper[near] - x], posinf=0)
+    return float(np.maximum((noise + reduced) * rooms[0], (noise - reduced) * rooms[1]).sum() / 4 / abs(certificate.dual or 1))

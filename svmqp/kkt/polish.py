@@ -36,7 +36,7 @@ class Iterate:
 def gradient_noise(qp: DualQP, gram: Gram, at: Iterate) -> Array:
     """About how far rounding moves each entry of the gradient plus Aᵀλ."""
     terms = np.abs(qp.q) + np.abs(qp.D * at.x) + np.abs(at.lam).max(initial=0)
-    noise = EPS * terms + np.abs(qp.spread(gram.noise(at.w, qp.beta(at.x))))
+    noise = EPS * terms + np.abs(qp.spread(gram.noise(at.w, None if qp.q.any() else qp.beta(at.x))))
     return np.maximum(noise, np.median(noise[:: len(noise) // 64 + 1]) + 1e-290)
 
 
@@ -46,7 +46,7 @@ def polish(
     """`start.values` may be rough. `careful` keeps to Φ, where a Cholesky factor of K would be faster."""
     gradient = qp.gradient(start.x, start.values)
     reduced = gradient + start.lam @ qp.A
-    x = qp.project(_crossover(qp, start.x, reduced, start.values), gradient)
+    x = qp.project(_crossover(qp, qp.trimmed(start.x), reduced, start.values), gradient)
     at = Iterate(x, start.lam, gram.lift(qp.beta(x)), start.values, start.steps)
     budget, worst, idle = start.steps + 1000 + 20 * qp.size, np.inf, 0
 
@@ -82,7 +82,7 @@ def _crossover(qp: DualQP, x: Array, reduced: Array, values: Array) -> Array:
     slope = max(np.ptp(qp.q), np.ptp(qp.spread(values)))
     if not slope:
         return x
-    pull = np.clip(reduced / slope, -1e-2, 1e-2) * np.abs(x).max()
+    pull = np.clip(reduced / slope, -1e-2, 1e-2) * np.abs(x[: qp.size - qp.has_slack]).max()
     return np.where(x - qp.lower <= pull, qp.lower, np.where(qp.upper - x <= -pull, qp.upper, x))
 
 
@@ -135,12 +135,13 @@ def _solve_part(
 
     # What rounding has left beside a bound belongs on it: support vectors are then the non-zeros.
     stiffness = qp.kappa * part.sign**2 * gram.diagonal[part.row] + part.D
-    dust = EPS * (64 * np.abs(x).max() + 2 * np.abs(at.x).sum())
+    dust = EPS * (64 * np.abs(x * (part.sign != 0)).max() + 2 * np.abs(at.x[: qp.size - qp.has_slack]).sum())
+    dust = max(dust, 64 * EPS * np.abs(at.x[chosen] * (part.sign != 0)).max())
     dust = np.minimum(dust, tolerance / np.maximum(stiffness, 1e-290))
     x = np.where(x - part.lower <= dust, part.lower, np.where(part.upper - x <= dust, part.upper, x))
     change, at.x, at.lam = x - at.x[chosen], at.x.copy(), at.lam + face.lam
     at.x[chosen] = x
-    if features is None:
-        at.w = qp.beta(at.x)
+    if features is None or not at.x.any():
+        at.w = gram.lift(qp.beta(at.x))
     else:
         at.w = at.w + ((part.sign * change) @ features if face.w is None else face.w)

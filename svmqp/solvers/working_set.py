@@ -5,6 +5,7 @@ It works in float32 while that is exact enough, and sets aside variables that ar
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -118,7 +119,8 @@ class Search:
             margin = abs(self.objective) / (self.total or np.inf) + (np.ptp(self.lam) / 2 if len(self.lam) else 0)
             wanted = margin * (tolerance or (TOLERANCE if self.free <= most_free else _UNPOLISHED))
             noise = np.linalg.norm(x) * np.abs(self.gram.diagonal).max()
-            if violation <= max(wanted, 8 * EPS * (noise + np.abs(self.lam).sum()), 1e-7 * margin * self.single):
+            floor = 1e-7 * margin + 2e-8 * noise if self.single else 8 * EPS * (noise + np.abs(self.lam).sum())
+            if violation <= max(wanted, floor):
                 if self.single and (2e-8 * noise > wanted or violation > wanted):
                     self.single = False
                     self.recompute()
@@ -183,6 +185,11 @@ class Search:
         self.steps += 1 + smo(H, after, new, lower, upper, ends, tolerance, 20 * len(block))
 
         block, new, old = block[real], new[real], old[real]
+        if not np.finfo(dtype).eps * np.abs(new - old).max() * H.diagonal().max() <= np.abs(slopes[real]).max():
+            # The step is so long that rounding hides its effect: the dual is nearly or truly unbounded.
+            self.steps, self.single = self.steps if self.single else sys.maxsize, False
+            self.recompute()
+            return
         self.objective += (new - old) @ (slopes + after)[real] / 2
         self.total += np.abs(new).sum() - np.abs(old).sum()
         self.x[self.active[block]] = new

@@ -88,13 +88,8 @@ class DualQP:
 
     def project(self, x: Array, gradient: Array | None = None) -> Array:
         """A feasible point near x. It moves the variables between their bounds, and others only if it must."""
-        x, targets = np.clip(x, self.lower, self.upper), self.r
-        if self.has_slack:
-            for group, total, c in zip(self.groups, self.r, self.A[:, -1], strict=True):
-                if c:
-                    ends = (total - self.lower[group].sum()) / c, (total - self.upper[group].sum()) / c
-                    x[-1] = max(0, min(max(x[-1], min(ends)), max(ends)))
-            targets = self.r - self.A[:, -1] * x[-1]
+        x = np.clip(x, self.lower, self.upper)
+        targets = self._place_slack(x) if self.has_slack else self.r
         for group, target in zip(self.groups, targets, strict=True):
             part = x[group]
             deficit = target - part.sum()
@@ -112,3 +107,32 @@ class DualQP:
                 move[order] = np.clip(abs(deficit) - (np.cumsum(room[order]) - room[order]), 0, room[order])
             x[group] = np.where(move >= np.abs(limit - part), limit, part + way * move)
         return x
+
+    def _place_slack(self, x: Array) -> Array:
+        """Give the slack a value that the groups can live with, and return the sums that it leaves them."""
+        c = self.A[:, -1]
+        least, most, sums = (np.array([v[group].sum() for group in self.groups]) for v in (self.lower, self.upper, x))
+        if x[-1] > 0:  # the inequality is not tight: keep the equality clear of the large slack's rounding
+            u = np.array([c[1], -c[0]]) if len(c) == 2 else np.zeros(1)
+            targets = sums + u * (u @ self.r - u @ sums) / (u @ u or 1)
+            x[-1] = max(c @ (self.r - targets) / (c @ c), 0)
+            if x[-1] and (least <= targets).all() and (targets <= most).all():
+                return targets
+        for k in np.flatnonzero(c):
+            ends = (self.r[k] - least[k]) / c[k], (self.r[k] - most[k]) / c[k]
+            x[-1] = max(0, min(max(x[-1], min(ends)), max(ends)))
+        return self.r - c * x[-1]
+
+    def trimmed(self, x: Array) -> Array:
+        """x without what two variables of one row cancel in β, if removing that costs nothing."""
+        if self.size - self.has_slack != 2 * self.n or not self.sign[: 2 * self.n].all():
+            return x
+        first, second = (self.sign * x)[: 2 * self.n].reshape(2, -1)
+        common = np.where(first * second < 0, np.sign(first) * np.minimum(np.abs(first), np.abs(second)), 0)
+        change = np.zeros(self.size)
+        change[: 2 * self.n] = np.concatenate([-common, common]) / self.sign[: 2 * self.n]
+        if self.has_slack:
+            change[-1] = -self.A[:, -1] @ (self.A @ change) / (self.A[:, -1] @ self.A[:, -1])
+        new, rounding = x + change, 1e-12 * np.abs(change)
+        feasible = (np.abs(self.A @ change) <= rounding.sum()).all() and (np.clip(new, self.lower, self.upper) == new).all()
+        return new if feasible and self.q @ change <= np.abs(self.q) @ rounding else x
