@@ -194,7 +194,7 @@ def test_names_stay_text_and_nothing_is_clipped(figure):
     solution = solve(SoftMargin(), X, np.where(t > 0, "_no", "$\\x^$" + "long " * 30))
     ax = figure(solution, fresh(), **({} if figure is plots.slackness else {"features": ["$a_$", "b\n" * 99]}))
     FigureCanvasAgg(ax.figure).draw()  # fails on "$a_$" if it is read as mathematics
-    assert "class _no (t = +1)" in [text.get_text() for text in ax.get_legend().get_texts()]
+    assert "t = +1: _no" in [text.get_text() for text in ax.get_legend().get_texts()]
     assert ax.get_legend().get_window_extent().y1 < ax.xaxis.label.get_window_extent().y0
     assert all(ax.figure.bbox.contains(*corner) for corner in ax.get_tightbbox().corners())
     assert dict(matplotlib.rcParams.copy().items()) == before

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from svmqp.cli.figures import check_figures, write_figures
+from svmqp.cli.figures import FIGURES, check_figures, write_figures
 from svmqp.cli.options import configured
 from svmqp.cli.output import print_facts, print_json, width
 from svmqp.config.keys import PROBLEM
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from svmqp.studies.sweep_result import Sweep
 
 
-@configured(*PROBLEM, "sweep", "side", "tol", "time_limit", "memory", "output.plot", "output.json")
+@configured(*PROBLEM, "sweep", "side", "tol", "time_limit", "memory", "output.json", *FIGURES)
 def sweep(config: Config) -> None:
     """Cross-validate a grid of parameters, kernels and solvers, and refit the best.
 
@@ -47,16 +47,16 @@ def sweep(config: Config) -> None:
         print(result.to_text(width()))
     if config["sweep.table"]:
         _write_table(result, config["sweep.table"])
+    write_figures(config, result)
     if result.refit_error:
         raise SvmqpError(result.refit_error)
-    write_figures(config, result)
 
 
 def _check_outputs(config: Config) -> None:
     check_figures(config)
     if config["sweep.table"]:
         checked_output(config["sweep.table"])
-    paths = {key: config[key] for key in ("data.path", "sweep.checkpoint", "sweep.table", "output.plot") if config[key]}
+    paths = {key: config[key] for key in ("data.path", "sweep.checkpoint", "sweep.table", *FIGURES) if config[key]}
     owners: dict[str, str] = {}
     for key, path in paths.items():
         if (other := owners.setdefault(os.path.realpath(path), key)) != key:

@@ -17,7 +17,8 @@ _MOST_TICKS = 26
 def shade(ax: Axes, values: Array, columns: list[str], rows: list[str], name: str, spec: str, flip: bool) -> None:
     """Lighter means more or, if `flip`, less. A cell of NaN is blank, and each number is written where it fits."""
     colours = "cividis_r" if flip else "cividis"  # even in lightness, so it survives greyscale
-    image = ax.imshow(values, cmap=colours, origin="lower", aspect="auto", interpolation="none", gid="cells")
+    edges = (np.arange(count + 1) - 0.5 for count in values.shape[::-1])
+    image = ax.pcolormesh(*edges, values, cmap=colours, gid="cells")
     if np.isfinite(values).any():
         bar = ax.figure.colorbar(image, ax=ax, ticks=MaxNLocator(6, integer=spec == ".0f"))
         bar.set_label(name, **style.TEXT)
@@ -29,5 +30,5 @@ def shade(ax: Axes, values: Array, columns: list[str], rows: list[str], name: st
     texts = {(i, j): format(values[i, j], spec) for i, j in np.argwhere(np.isfinite(values))}
     if len(rows) <= 18 and len(columns) * (max(map(len, texts.values()), default=0) + 1) <= 66:
         for (i, j), text in texts.items():
-            ink = style.INK if (image.norm(values[i, j]) > 0.5) != flip else "white"
+            ink = style.INK if (values[i, j] > np.mean(image.get_clim())) != flip else "white"
             ax.text(j, i, text, color=ink, fontsize=7.5, ha="center", va="center", gid="number")

@@ -40,7 +40,7 @@ def objectives(solution: Solution, ax: Axes | None = None) -> Axes:
     ax.axhline(optimum, color=style.INK, ls=":", label=f"the answer, {optimum:.6g}")
     values = np.concatenate([primal, dual])
     if wide := bool(optimum and (np.abs(values[np.isfinite(values)]) > 20 * abs(optimum)).any()):
-        ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(abs(optimum))), linscale=2)
+        ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(abs(optimum))))
         ax.yaxis.get_major_locator().set_params(numticks=9)  # type: ignore[call-arg]
     return _labelled(ax, solution, "Primal and dual meet", "objective" + " (logarithmic far from 0)" * wide)
 

@@ -107,6 +107,7 @@ def _plane(rows: Rows, ax: Axes) -> tuple[Array, str, str, str]:
     units = np.ones(2) if ax.get_aspect() == 1 else np.ptp(grid, axis=(1, 2))  # "nearest" means as drawn
     feet, levels = points[where], np.array([0.0, *rows.levels])
     if straight := rows.linear and rows.task == "classification" and solution.w_norm > 0:
+        assert solution.w is not None
         normal = solution.w * units**2
         feet += np.outer(edge - rows.y[where], normal) / (normal @ solution.w)
     own = np.abs(edge[:, None] - levels).argmin(axis=1)

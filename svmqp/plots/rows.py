@@ -116,8 +116,8 @@ class Rows:
             return [("row", np.ones(len(self.t), bool), looks[0])]
         names = style.class_names(classes)
         return [
-            (f"class {names[0]} (t = −1)", self.t < 0, looks[0]),
-            (f"class {names[1]} (t = +1)", self.t > 0, looks[1]),
+            (f"t = −1: {names[0]}", self.t < 0, looks[0]),
+            (f"t = +1: {names[1]}", self.t > 0, looks[1]),
         ]
 
 

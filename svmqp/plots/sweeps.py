@@ -38,17 +38,21 @@ def heat_map(sweep: Sweep, ax: Axes | None = None, *, x: str | None = None, y: s
     (np.fmax if sweep.greater_is_better else np.fmin).at(scores, tuple(np.transpose(places)), sweep.scores.mean(axis=1))
     name = f"{sweep.scoring}, the mean of {len(sweep.splits)} folds (lighter is better)"
     spec = ".3f" if 0.1 <= np.nanmax(np.abs(scores), initial=0) < 10 else ".3g"
-    shade(ax, scores, _labels(columns), _labels(rows) if y else [""], name, spec, flip=not sweep.greater_is_better)
+    shade(ax, scores, _labels(columns), _labels(rows), name, spec, flip=not sweep.greater_is_better)
     if failed := sorted({place for place in places if np.isnan(scores[place])}):
-        ax.plot(*np.transpose(failed)[::-1], "x", color=style.INK, label="failed on a fold", gid="failed")
+        ax.plot(*np.transpose(failed)[::-1], "x", color=style.INK, gid="failed")
     if sweep.best_index is not None:
         row, column = places[sweep.best_index]
         frame = Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, ec=style.INK, lw=2, clip_on=False, gid="best")
-        frame.set(label=f"best, {sweep.best_score:.5g}", path_effects=[withStroke(linewidth=4, foreground="white")])
+        frame.set(path_effects=[withStroke(linewidth=4, foreground="white")])
         ax.add_patch(frame)
+    if not y:
+        ax.set_yticks([])
+    key = [f"framed: the best, {sweep.best_score:.5g}"] * bool(sweep.best) + ["×: failed on a fold"] * bool(failed)
     hidden = [style.symbol(name) for name in others if len(values[name]) > 1]
-    notes = sweep.candidates[0].formulation.name, f"each cell is the best over {', '.join(hidden)}" * bool(hidden)
-    return style.labelled(ax, "Cross-validation", style.symbol(x) or "the one candidate", style.symbol(y), *notes)
+    notes = "; ".join(key), f"each cell is the best over {', '.join(hidden)}" * bool(hidden)
+    title = f"Cross-validation of {style.short(sweep.candidates[0].formulation.name)}"
+    return style.labelled(ax, title, style.symbol(x) or "the one candidate", style.symbol(y), *notes)
 
 
 def _ordered(values: list[Any]) -> list[Any]:

@@ -39,12 +39,16 @@ def answer(result: Any) -> Solution | MulticlassSolution | None:
 def sections(result: Any, features: Sequence[str] | None) -> list[Section]:
     found, own = answer(result), []
     if isinstance(result, Comparison):
-        runs = Section("The runs", result._remarks(), Table(result._cells(), range(3)))
-        return [runs, *(Section(title, facts) for title, facts in result._sections())]
+        runs = Section("The runs", result.remarks(), Table(result.table(), range(3)))
+        return [
+            runs,
+            *(Section(title, facts) for title, facts in result.sections()),
+            *_weights(result.optimum, features),
+        ]
     if isinstance(result, Sweep):
-        rows = result._table(MOST_ROWS)
+        rows = result.table(MOST_ROWS)
         own = [
-            Section("The sweep", result._heading() + result._findings(MOST_ROWS), Table(rows, ()) if rows[1:] else None)
+            Section("The sweep", result.heading() + result.findings(MOST_ROWS), Table(rows, ()) if rows[1:] else None)
         ]
     title = "The best candidate, on all rows" if own else "The solution"
     if isinstance(found, Solution):

@@ -54,11 +54,7 @@ def report(
     subject = found or result.best or result.candidates[0]
     problem = _data_facts(found, config)
     problem += [("Formulation", named(subject.formulation)), ("Kernel", named(subject.kernel))]
-    if config is None:
-        instruction, text = recipe.call(result)
-    else:
-        instruction = f"Save this beside the report as repeat.toml, and run: svmqp {command} --config repeat.toml"
-        text = config.to_toml(path.parent, outputs=False).strip() or "# Every setting has its default."
+    instruction, text = recipe.call(result) if config is None else recipe.config_file(result, config, path.parent)
     holds, verdict = contents.verdict(found)
 
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)

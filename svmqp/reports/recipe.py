@@ -6,7 +6,8 @@ import platform
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from math import prod
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from svmqp import __version__
 from svmqp.reports.contents import answer
@@ -16,11 +17,25 @@ from svmqp.studies.compare_results import Comparison
 from svmqp.studies.sweep_result import Sweep
 from svmqp.summary import Facts
 
+if TYPE_CHECKING:
+    from svmqp.config.experiment import Config
+
 _PACKAGES = ("numpy", "scipy", "numba", "cvxpy", "osqp", "ecos", "clarabel", "scikit-learn", "pandas")
 
 
 def command(result: Any) -> str:
     return "compare" if isinstance(result, Comparison) else "sweep" if isinstance(result, Sweep) else "solve"
+
+
+def config_file(result: Any, config: Config, folder: Path) -> tuple[str, str]:
+    """An instruction and its config, in which the choices that were left to defaults are written out."""
+    chosen: dict[str, Any] = {key: config[key] for key in ("formulation.name", "kernel.name")}
+    if not isinstance(result, Sweep):
+        chosen |= {f"formulation.{name}": value for name, value in config.formulation.parameters.items()}
+    if isinstance(result, Comparison):
+        chosen["solvers"] = list({run.label: run.solver for run in result.runs}.values())
+    instruction = f"Save this beside the report as repeat.toml, and run: svmqp {command(result)} --config repeat.toml"
+    return instruction, config.updated(chosen).to_toml(folder, outputs=False).strip()
 
 
 def call(result: Any) -> tuple[str, str]:

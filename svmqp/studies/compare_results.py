@@ -104,18 +104,18 @@ class Comparison:
     def to_text(self, width: int | None = None) -> str:
         """For a terminal of this width. Where the table is too wide, the costs make a table of their own."""
         width = width or shutil.get_terminal_size((120, 24)).columns
-        table = tabulated(self._cells(), width, range(_WORDS), 2, len(_COLUMNS) - _COSTS)
-        blocks = [wrapped(problem_facts(self.optimum), width), table, wrapped(self._remarks(), width)]
-        blocks += [f"{title}\n{wrapped(facts, width)}" for title, facts in self._sections()]
+        table = tabulated(self.table(), width, range(_WORDS), 2, len(_COLUMNS) - _COSTS)
+        blocks = [wrapped(problem_facts(self.optimum), width), table, wrapped(self.remarks(), width)]
+        blocks += [f"{title}\n{wrapped(facts, width)}" for title, facts in self.sections()]
         return "\n\n".join(blocks)
 
     def to_html(self) -> str:
         """A fragment, with all text escaped."""
-        head, *body = self._cells()
+        head, *body = self.table()
         lines = "".join(_html_row("td", cells, _WORDS) for cells in body)
         table = f"<table><thead>{_html_row('th', head, _WORDS)}</thead><tbody>{lines}</tbody></table>"
-        blocks = [_html_facts(problem_facts(self.optimum)), table, _html_facts(self._remarks())]
-        blocks += [f"<p><b>{title}</b></p>{_html_facts(facts)}" for title, facts in self._sections()]
+        blocks = [_html_facts(problem_facts(self.optimum)), table, _html_facts(self.remarks())]
+        blocks += [f"<p><b>{title}</b></p>{_html_facts(facts)}" for title, facts in self.sections()]
         return "<div>" + "\n".join(blocks) + "</div>"
 
     def __repr__(self) -> str:
@@ -124,14 +124,14 @@ class Comparison:
     def _repr_html_(self) -> str:
         return self.to_html()
 
-    def _cells(self) -> list[list[str]]:
+    def table(self) -> list[list[str]]:
         body = [
             ["" if (value := getattr(run, name)) is None else format(value, spec) for name, _, spec in _COLUMNS]
             for run in self.runs
         ]
         return [[heading for _, heading, _ in _COLUMNS], *body]
 
-    def _remarks(self) -> Facts:
+    def remarks(self) -> Facts:
         settings = {run.label: run.settings for run in self.runs if run.settings}
         misjudged = f"rows that the cut |β| > {CUT:g} wrongly takes for, or misses as, support vectors"
         return [
@@ -142,7 +142,7 @@ class Comparison:
             ("misjudged", misjudged if self.unique else "blank, because the multipliers are not known to be unique"),
         ]
 
-    def _sections(self) -> list[tuple[str, Facts]]:
+    def sections(self) -> list[tuple[str, Facts]]:
         differences = [
             (pair.solver, f"differ by {pair.objective:.1e} in the objective, {pair.w:.1e} in w, {pair.b:.1e} in b")
             for pair in self.agreement

@@ -131,13 +131,13 @@ class Sweep:
 
         return pd.DataFrame(self.summary_records()).astype({"rank": "Int64"}).rename_axis("candidate")
 
-    def _heading(self) -> Facts:
+    def heading(self) -> Facts:
         way = "higher" if self.greater_is_better else "lower"
         size = f"{_counted(len(self.candidates), 'candidate')} on {_counted(len(self.splits), 'fold')}"
         resumed = f"; {self.resumed:,} of {len(self.cells):,} fits came from the checkpoint" * bool(self.resumed)
         return [("Sweep", f"{size}, by {self.scoring} ({way} is better){resumed}")]
 
-    def _table(self, most: int) -> list[list[str]]:
+    def table(self, most: int) -> list[list[str]]:
         records, order = self.summary_records(), np.argsort(self._ranks, kind="stable")[:most]
         rows = [["rank", *self.parameters, self.scoring, "std", "support vectors"]]
         for record, params in ((records[k], self.candidates[k].params) for k in order if records[k]["rank"]):
@@ -145,7 +145,7 @@ class Sweep:
             rows.append([str(record["rank"]), *(_shown(params.get(name, "")) for name in self.parameters), *figures])
         return rows
 
-    def _findings(self, most: int) -> Facts:
+    def findings(self, most: int) -> Facts:
         facts, ranked = [], int(np.count_nonzero(~np.isnan(self._ranks)))
         if ranked > most:
             facts.append(("Not shown", _counted(ranked - most, "further candidate")))
@@ -171,9 +171,9 @@ class Sweep:
 
     def to_text(self, width: int = 120, most: int = _SHOWN) -> str:
         """The `most` best candidates, the failures and the winner."""
-        rows, keys = self._table(most), len(self.parameters) + 1
+        rows, keys = self.table(most), len(self.parameters) + 1
         table = [tabulated(rows, width, (), 1, keys)] if len(rows) > 1 else []
-        return "\n\n".join([wrapped(self._heading(), width), *table, wrapped(self._findings(most), width)])
+        return "\n\n".join([wrapped(self.heading(), width), *table, wrapped(self.findings(most), width)])
 
     def __repr__(self) -> str:
         return self.to_text()
@@ -186,9 +186,9 @@ class Sweep:
             texts = (f"<b>{label}</b> {escape(plain(text))}" for label, text in facts)
             return f'<p class="tex2jax_ignore mathjax_ignore">{"<br>".join(texts)}</p>'
 
-        head, *body = self._table(_SHOWN)
+        head, *body = self.table(_SHOWN)
         table = f"<table><thead>{row(head, 'th')}</thead><tbody>{''.join(row(r, 'td') for r in body)}</tbody></table>"
-        return lines(self._heading()) + table * bool(body) + lines(self._findings(_SHOWN))
+        return lines(self.heading()) + table * bool(body) + lines(self.findings(_SHOWN))
 
 
 def _shown(value: Any) -> str:
