@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -21,17 +22,18 @@ def feasible_dual(problem: Problem, dual: dict[str, Any]) -> dict[str, Any]:
 class PrimalRules:
     """The primal multiplied out, which tells the slacks that suit a model and how to mend one without.
 
-    A primal that cannot be multiplied out keeps the values that it is given.
+    Where the constraints cannot be multiplied out, it keeps the values that it is given. Where only the
+    objective cannot, each slack takes the nearest value that its constraints allow.
     """
 
     def __init__(self, primal: Reading) -> None:
         self.primal = primal
         self.slacks = [name for name, shape in primal.variables.items() if shape]
-        try:
-            self.objective = expand(primal.objective)
+        self.objective: Form | None = None
+        self.forms: dict[str, Form] = {}
+        with suppress(OutOfShape):
             self.forms = {name: expand(c.excess) for name, c in primal.constraints.items()}
-        except OutOfShape:
-            self.objective, self.forms = Form(), {}
+            self.objective = expand(primal.objective)
         if not all(form.affine and len(form.names & {*self.slacks}) <= 1 for form in self.forms.values()):
             self.forms = {}
 
@@ -45,8 +47,10 @@ class PrimalRules:
             values[name] = float(min(max(values[name], np.max(low)), np.min(high)))
         for name in self.slacks:
             low, high = self._limits(name, values, [key for key, form in self.forms.items() if name in form.names])
-            slope, bend = self.objective.coefficient(name), self.objective.coefficient(name, 2)
-            best = -slope / (2 * bend) if np.all(bend) else np.where(slope > 0, low, np.where(slope < 0, high, 0))
+            best = values[name]
+            if self.objective:
+                slope, bend = self.objective.coefficient(name), self.objective.coefficient(name, 2)
+                best = -slope / (2 * bend) if np.all(bend) else np.where(slope > 0, low, np.where(slope < 0, high, 0))
             values[name] = np.minimum(np.maximum(best, low), high) + np.zeros(self.primal.variables[name])
         return values
 
@@ -88,6 +92,8 @@ class PrimalRules:
     def multipliers(self, values: Mapping[str, Any], dual: Mapping[str, Any]) -> dict[str, Any]:
         """The dual's variables and, from stationarity, the multipliers of the primal's simple bounds."""
         found = {name: dual[name] for name in self.primal.constraints if name in dual}
+        if self.objective is None:
+            return found
         for key, form in self.forms.items():
             if key not in found and len(form.names) == 1 and (name := next(iter(form.names))) in self.primal.variables:
                 slope = self.objective.coefficient(name) + 2 * self.objective.coefficient(name, 2) * values[name]
