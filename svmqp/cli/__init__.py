@@ -19,6 +19,7 @@ from svmqp.io.text import plain
 COMMANDS = [
     "compare",
     "solve",
+    "predict",
     "sweep",
     "solvers",
     "init",

@@ -2,44 +2,60 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from svmqp.cli.figures import FIGURES, check_figures, write_figures
 from svmqp.cli.options import configured
 from svmqp.cli.output import print_facts, print_json
+from svmqp.cli.saving import SAVING, check_saving, write_model
 from svmqp.config.keys import PROBLEM, SOLVING
 
 if TYPE_CHECKING:
     from svmqp.config.experiment import Config
+    from svmqp.solution import Solution
+    from svmqp.summary import Facts
 
 
 @configured(
     *PROBLEM,
     *SOLVING,
+    *SAVING,
     "output.json",
     *FIGURES,
 )
 def solve(config: Config) -> None:
-    """Solve one SVM, and certify the answer."""
+    """Solve one SVM, or one for each pair of classes, and certify the answer."""
+    from svmqp.cli import classes, describe
+
+    check_figures(config)
+    check_saving(config)
+    result: Any = classes.solve_many(config)
+    if result is None:
+        result = config.solve()
+        document, facts = _described(config, result)
+    else:
+        document, facts = classes.many_json(result), classes.many_facts(result)
+    saved = write_model(config, result)
+
+    if config["output.json"]:
+        print_json(describe.data_json(config) | document)
+    else:
+        print_facts([*describe.data_facts(config), *facts, *saved])
+    write_figures(config, result)
+
+
+def _described(config: Config, solution: Solution) -> tuple[dict[str, Any], Facts]:
     from svmqp import summary
     from svmqp.cli import describe
 
-    check_figures(config)
-    solution = config.solve()
     unused = len(config.solvers) > 1
     route = f"{solution.solver} on the {solution.side}" + " (the first solver listed)" * unused
-    document = describe.data_json(config) | describe.solution_json(config, solution)
+    document = describe.solution_json(config, solution)
     facts = [
-        *describe.data_facts(config),
         *describe.class_facts(solution),
         *summary.problem_facts(solution),
         ("Solver", route + ("" if config["polish"] else f", not polished; its status is {solution.raw.status}")),
         *summary.solution_facts(solution),
         *describe.weight_facts(config, solution),
     ]
-
-    if config["output.json"]:
-        print_json(document)
-    else:
-        print_facts(facts)
-    write_figures(config, solution)
+    return document, facts

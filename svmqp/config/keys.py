@@ -85,6 +85,8 @@ _ALL = [
     Key("sweep.checkpoint", Path, "Where finished fits are kept. Default: in your cache, until the sweep ends."),
     Key("sweep.resume", bool, "Keep a checkpoint, and resume from it.", "--resume/--no-resume", default=True),
     Key("sweep.table", Path, "Write a row for each candidate and fold.", metavar="FILE.csv"),
+    Key("output.save", Path, "Save the model, for 'svmqp predict'."),
+    Key("output.format", str, "Of the saved model: svmqp (the default) or libsvm.", metavar="NAME", default="svmqp"),
     Key("output.plot", Path, "Draw the main figures, as .png, .svg, .pdf or .jpg."),
     Key("output.report", Path, "Write an HTML report that works offline.", metavar="FILE.html"),
     Key("output.json", bool, "Print JSON, for scripts.", "--json/--no-json", default=False),

@@ -1,0 +1,120 @@
+"""`svmqp predict`"""
+
+from __future__ import annotations
+
+import csv
+import sys
+from collections.abc import Iterable
+from itertools import combinations
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from svmqp.cli.options import configured
+from svmqp.cli.output import print_facts, print_json, width
+from svmqp.cli.saving import check_own_file
+from svmqp.config.keys import LAYOUT
+from svmqp.io.files import atomic_write
+from svmqp.io.terminal import wrapped
+from svmqp.io.text import listed, quoted, spreadsheet_safe
+
+if TYPE_CHECKING:
+    from svmqp.config.experiment import Config
+    from svmqp.io.reading import Table
+    from svmqp.io.saved import SavedModel
+
+_MODEL = typer.Argument(metavar="MODEL", help="A model from 'svmqp solve --save'.", show_default=False)
+_FILE = typer.Argument(metavar="FILE", help="The rows to predict, with or without the target.", show_default=False)
+_OUTPUT = typer.Option("--output", "-o", metavar="FILE", help="Write the CSV here, and not to standard output.")
+_TARGET = typer.Option(metavar="COLUMN", help="The name of the true values, if it is not as in training.")
+
+
+@configured(*LAYOUT, "output.json")
+def predict(
+    config: Config,
+    model: Annotated[Path, _MODEL],
+    file: Annotated[Path, _FILE],
+    output: Annotated[Path | None, _OUTPUT] = None,
+    target: Annotated[str | None, _TARGET] = None,
+    scores: Annotated[bool, typer.Option("--scores", help="Add the decision values.")] = False,
+) -> None:
+    """Predict each row of a file with a saved model, and score the predictions if the target is there."""
+    from svmqp.io.saved import load
+
+    if output:
+        check_own_file(output, {"the model": model, "the data file": file})
+    saved = load(model)
+    table = saved.read(file, target=target, **config.layout)
+    predictions = saved.predict(table.X)
+    columns = {"prediction": predictions} | (_scores(saved, table) if scores else {})
+    cells = {name: _on_every_row(values.tolist(), table.missing) for name, values in columns.items()}
+    figures, facts, notes = _quality(saved, table, predictions)
+    notes = [*table.notes, *notes, *["The model's certificate did not hold."] * (not saved.certified)]
+
+    if output:
+        with atomic_write(output) as written:
+            _write_csv(written, cells)
+        facts.append(("Saved", str(output)))
+    facts = [("Rows", f"{len(predictions):,} of {len(table.missing):,} predicted"), *facts]
+    facts += [("Note", note) for note in notes]
+    if config["output.json"]:
+        counts = {"rows": len(table.missing), "predicted": len(predictions), "target": table.target}
+        listing = {"predictions": cells.pop("prediction")} | ({"scores": cells} if scores else {})
+        print_json(counts | figures | {"notes": notes} | listing)
+    elif output:
+        print_facts(facts)
+    else:
+        _write_csv(sys.stdout, cells)
+        print(wrapped(facts, width()), file=sys.stderr)
+
+
+def _scores(saved: SavedModel, table: Table) -> dict[str, Any]:
+    values = saved.decision_function(table.X)
+    if values.ndim == 1 or saved.classes is None:
+        return {"score": values}
+    labels = saved.classes.tolist()
+    pairs = getattr(saved.model, "shape", "") == "ovo"
+    names = [f"{first} vs {second}" for first, second in combinations(labels, 2)] if pairs else labels
+    return {f"score {name}": column for name, column in zip(names, values.T, strict=True)}
+
+
+def _on_every_row(values: list[Any], missing: Iterable[bool]) -> list[Any]:
+    known = iter(values)
+    return [None if absent else next(known) for absent in missing]
+
+
+def _write_csv(file: IO[str], cells: dict[str, list[Any]]) -> None:
+    """`row` counts the rows of data from 1, and keeps a row with no prediction from being a blank line."""
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(["row", *map(spreadsheet_safe, cells)])
+    for row, values in enumerate(zip(*cells.values(), strict=True), 1):
+        writer.writerow([row, *(spreadsheet_safe(value) if isinstance(value, str) else value for value in values)])
+
+
+def _quality(
+    saved: SavedModel, table: Table, predictions: Any
+) -> tuple[dict[str, Any], list[tuple[str, str]], list[str]]:
+    """How good the predictions are: as figures, in words, and any doubt about that."""
+    import numpy as np
+
+    if saved.model.formulation.task == "novelty":
+        outliers = int(np.count_nonzero(predictions < 0))
+        return {"outliers": outliers}, [("Outliers", f"{outliers:,} of {len(predictions):,}, predicted as -1")], []
+    if table.y is None:
+        return {}, [], []
+    truth, predictions = table.y[table.labelled], predictions[table.labelled]
+    n = len(truth)
+    if saved.classes is None:
+        errors = predictions - truth
+        rmse, mae = float(np.sqrt(np.mean(errors**2))), float(np.abs(errors).mean())
+        r2 = float(1 - rmse**2 / truth.var()) if truth.min() < truth.max() else None
+        text = f"RMSE {rmse:.6g}, mean absolute {mae:.6g}" + (f", R² {r2:.4f}" if r2 is not None else "")
+        return {"labelled": n, "rmse": rmse, "mae": mae, "r2": r2}, [("Error", f"{text}, on {n:,} rows")], []
+    classes = saved.classes
+    if truth.dtype.kind not in "iuf":  # a file's text, against labels of any type
+        truth, predictions, classes = truth.astype(str), predictions.astype(str), classes.astype(str)
+    right, unseen = int(np.count_nonzero(predictions == truth)), np.setdiff1d(truth, classes).tolist()
+    doubts = [f"The model has no class {listed(list(map(quoted, unseen)))}: those rows count as wrong."] * bool(unseen)
+    facts = [("Accuracy", f"{right / n:.2%} ({right:,} of {n:,} right)")]
+    return {"labelled": n, "correct": right, "accuracy": right / n}, facts, doubts
