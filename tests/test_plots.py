@@ -113,6 +113,17 @@ def test_the_margin_is_read_from_the_statement():
     assert np.abs(np.diff(slacks(ax)[:, :, 0])).sum() == pytest.approx(solution.z.sum())
 
 
+class Hinge(SoftMargin):
+    def primal(self, d):
+        margin = cp.multiply(d.t, d.w_dot_phi + cp.Variable(name="b"))
+        return Statement(cp.Minimize(d.w_squared / 2 + d.C * cp.sum(cp.pos(1 - margin))))
+
+
+def test_a_primal_without_constraints_has_margins_too():
+    ax = plots.boundary(solve(Hinge(), WIDE, t), fresh())
+    assert np.abs(np.diff(slacks(ax)[:, :, 0])).sum() == pytest.approx(solve(SoftMargin(), WIDE, t).xi.sum())
+
+
 @pytest.mark.parametrize("name", FORMULATIONS)
 @pytest.mark.parametrize("shape", ["one", "two", "sparse", "precomputed"])
 def test_every_formulation_rings_its_free_support_vectors(name, shape):
@@ -194,7 +205,7 @@ def test_names_stay_text_and_nothing_is_clipped(figure):
     solution = solve(SoftMargin(), X, np.where(t > 0, "_no", "$\\x^$" + "long " * 30))
     ax = figure(solution, fresh(), **({} if figure is plots.slackness else {"features": ["$a_$", "b\n" * 99]}))
     FigureCanvasAgg(ax.figure).draw()  # fails on "$a_$" if it is read as mathematics
-    assert "t = +1: _no" in [text.get_text() for text in ax.get_legend().get_texts()]
+    assert "‘_no’ (t = +1)" in [text.get_text() for text in ax.get_legend().get_texts()]
     assert ax.get_legend().get_window_extent().y1 < ax.xaxis.label.get_window_extent().y0
     assert all(ax.figure.bbox.contains(*corner) for corner in ax.get_tightbbox().corners())
     assert dict(matplotlib.rcParams.copy().items()) == before

@@ -72,6 +72,9 @@ class Rows:
                 excess = (self.y - edge) * np.sign(slope[self._kept])
                 rounding = 1e-7 * np.ptp(self.y) + solution.model.rounding
                 found.append((edge, (np.abs(excess) if constraint.equality else excess) > rounding))
+        if not found and self.task == "classification" and solution.w_norm:  # its loss is in the objective
+            level = solution.margin * solution.w_norm
+            found.append((self.t * level, self.t * self.y < level * (1 - 1e-7)))
         return found
 
     @cached_property
@@ -116,8 +119,8 @@ class Rows:
             return [("row", np.ones(len(self.t), bool), looks[0])]
         names = style.class_names(classes)
         return [
-            (f"t = −1: {names[0]}", self.t < 0, looks[0]),
-            (f"t = +1: {names[1]}", self.t > 0, looks[1]),
+            (f"‘{names[0]}’ (t = −1)", self.t < 0, looks[0]),
+            (f"‘{names[1]}’ (t = +1)", self.t > 0, looks[1]),
         ]
 
 

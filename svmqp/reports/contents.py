@@ -47,9 +47,8 @@ def sections(result: Any, features: Sequence[str] | None) -> list[Section]:
         ]
     if isinstance(result, Sweep):
         rows = result.table(MOST_ROWS)
-        own = [
-            Section("The sweep", result.heading() + result.findings(MOST_ROWS), Table(rows, ()) if rows[1:] else None)
-        ]
+        own = [Section("The sweep", result.heading() + result.findings(MOST_ROWS))]
+        own += [Section("The candidates, best first", [], Table(rows, ()))] * (len(rows) > 1)
     title = "The best candidate, on all rows" if own else "The solution"
     if isinstance(found, Solution):
         route = ("Solver", f"{found.solver} on the {found.side}, with the status {found.raw.status}")
