@@ -25,17 +25,24 @@ def classes_of(config: Config) -> Array | None:
     return Classification.labels(table.y, weights)[1]
 
 
-def solve_many(config: Config) -> MulticlassSolution | None:
-    """`None` unless there are more than two classes."""
+def has_many(config: Config) -> bool:
+    """Whether there are more than two classes. Too many are refused."""
     classes = classes_of(config)
     if classes is None or len(classes) <= 2:
-        return None
+        return False
     if len(classes) > MAX_CLASSES:
         raise InputError(
             f"The target has {len(classes):,} different values ({listed([quoted(c) for c in classes[:3]])}, …), and "
             f"the command line takes at most {MAX_CLASSES} classes. Check --target, choose a regression with "
             "--formulation, give --positive LABEL for one class against the rest, or use svmqp.solve_multiclass."
         )
+    return True
+
+
+def solve_many(config: Config) -> MulticlassSolution | None:
+    """`None` unless there are more than two classes."""
+    if not has_many(config):
+        return None
     return solve_multiclass(config.formulation, config.X, config.table.y, **config.solve_keywords)
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from svmqp.cli.figures import FIGURES, check_figures, write_figures
 from svmqp.cli.options import configured
 from svmqp.cli.output import print_facts, print_json, width
+from svmqp.cli.saving import SAVING, check_own_file, check_saving, write_model
 from svmqp.config.keys import PROBLEM
 from svmqp.errors import InputError, SvmqpError
 from svmqp.io.files import atomic_write, checked_output
@@ -18,21 +19,33 @@ from svmqp.io.text import plain, spreadsheet_safe
 
 if TYPE_CHECKING:
     from svmqp.config.experiment import Config
+    from svmqp.kernels import Kernel
     from svmqp.studies.sweep_result import Sweep
 
+_FILES = {
+    "the checkpoint": "sweep.checkpoint",
+    "the table": "sweep.table",
+    "the data file": "data.path",
+    "the plot": "output.plot",
+    "the report": "output.report",
+    "the model": "output.save",
+}
 
-@configured(*PROBLEM, "sweep", "side", "tol", "time_limit", "memory", "output.json", *FIGURES)
+
+@configured(*PROBLEM, "sweep", "side", "tol", "time_limit", "memory", "output.json", *FIGURES, *SAVING)
 def sweep(config: Config) -> None:
     """Cross-validate a grid of parameters, kernels and solvers, and refit the best.
 
     Give values as in --C 0.1,1,10, or as --C 0.1:1000:5 for five in equal ratios. With no list, a usual grid.
     """
-    from svmqp.cli import describe
+    from svmqp.cli import classes, describe
     from svmqp.config.grid import sweep_keywords
     from svmqp.studies.sweep import sweep as run
 
-    _check_outputs(config)
-    keywords, checkpoint = sweep_keywords(config), _checkpoint(config)
+    keywords = sweep_keywords(config)
+    _check_outputs(config, keywords["grid"].get("kernel", [keywords["kernel"]]))
+    classes.has_many(config)  # refuses too many
+    checkpoint = _checkpoint(config)
     try:
         result = run(config.formulation, config.table.X, config.table.y, checkpoint=checkpoint, **keywords)
     except KeyboardInterrupt:
@@ -47,20 +60,22 @@ def sweep(config: Config) -> None:
         print(result.to_text(width()))
     if config["sweep.table"]:
         _write_table(result, config["sweep.table"])
+    if result.solution and (saved := write_model(config, result.solution)) and not config["output.json"]:
+        print_facts(saved)
     write_figures(config, result)
     if result.refit_error:
         raise SvmqpError(result.refit_error)
 
 
-def _check_outputs(config: Config) -> None:
+def _check_outputs(config: Config, kernels: list[Kernel]) -> None:
+    """Before the work. Any of the kernels may be the one to save."""
     check_figures(config)
-    if config["sweep.table"]:
-        checked_output(config["sweep.table"])
-    paths = {key: config[key] for key in ("data.path", "sweep.checkpoint", "sweep.table", *FIGURES) if config[key]}
-    owners: dict[str, str] = {}
-    for key, path in paths.items():
-        if (other := owners.setdefault(os.path.realpath(path), key)) != key:
-            raise InputError(f"{plain(path)} is both {other} and {key}. Give each a file of its own.")
+    for kernel in kernels:
+        check_saving(config.updated({"kernel.name": kernel.name}))
+    others = {role: config[key] for role, key in _FILES.items()}
+    for role in ("the checkpoint", "the table"):
+        if (path := others.pop(role)) and not (role == "the checkpoint" and path.is_dir()):
+            check_own_file(path, others)
 
 
 def _checkpoint(config: Config) -> Path | None:

@@ -151,6 +151,8 @@ def _targets(formulation: Formulation, n: int, y: Any, sample_weight: Any, memor
     classes = split.classes
     if len(classes) > 2 and classes.dtype.kind == "f" and (classes % 1).any():
         raise InputError(f"y has {len(classes):,} different numbers, and fractions are not classes. Use a regression.")
+    if len(classes) > max(2, n / 2):
+        raise InputError(f"y has {len(classes):,} classes in {n:,} rows, too few of each to cross-validate. Check y.")
     return as_column(y, n, "y"), split.data.weights, len(classes)
 
 
@@ -189,11 +191,11 @@ def _refitted(result: Sweep, study: Study, names: tuple[str, ...] | None, progre
     try:
         scaling = Scaling.fit(study.scale, study.X, study.weights)
         with threads.serial_blas():
-            fit = study.fitter(best.formulation, best.kernel, scaling.apply(study.X), study.y, study.weights)
+            fit = study.fitter(best.formulation, best.kernel, scaling.apply(study.X), study.y, study.weights, names)
             solution = fit(best.formulation, solver=best.solver, progress=progress, **study.options)
     except Exception as error:
         return replace(result, refit_error=f"The best candidate fails on all rows together: {reason(error)}")
-    return replace(result, solution=solution, scaling=scaling, feature_names=names)
+    return replace(result, solution=solution, scaling=scaling)
 
 
 @contextmanager

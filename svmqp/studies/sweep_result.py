@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,7 +43,6 @@ class Sweep:
     resumed: int = 0  # cells that came from a checkpoint
     solution: Solution | MulticlassSolution | None = None
     scaling: Scaling | None = None
-    feature_names: tuple[str, ...] | None = None
     refit_error: str | None = None
 
     @property
@@ -92,13 +92,19 @@ class Sweep:
     def decision_function(self, X: Any) -> Array:
         return self._refitted().decision_function(self._scaled(X))
 
+    def save(self, path: str | os.PathLike[str], **options: Any) -> None:
+        """Write the refitted model together with its scaling. `options` are those of `svmqp.save`."""
+        from svmqp.io.saved import save
+
+        save(self._refitted(), path, scaling=self.scaling, **options)
+
     def _refitted(self) -> Solution | MulticlassSolution:
         if self.solution is None:
             raise InputError(f"The sweep has no model. {self.refit_error or 'It was run with refit=False.'}")
         return self.solution
 
     def _scaled(self, X: Any) -> Any:
-        return (self.scaling or Scaling()).apply(in_training_order(X, self.feature_names))
+        return (self.scaling or Scaling()).apply(in_training_order(X, self._refitted().data.feature_names))
 
     def _params(self, k: int) -> dict[str, Any]:
         return {name: self.candidates[k].params.get(name) for name in self.parameters}

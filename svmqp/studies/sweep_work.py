@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -121,11 +121,21 @@ class Study:
                 raise
         return attempt()
 
-    def fitter(self, formulation: Formulation, kernel: Kernel, X: Any, y: Array, weights: Array) -> Callable[..., Any]:
+    def fitter(
+        self,
+        formulation: Formulation,
+        kernel: Kernel,
+        X: Any,
+        y: Array,
+        weights: Array,
+        names: tuple[str, ...] | None = None,
+    ) -> Callable[..., Any]:
         """A function that solves a formulation of this kind on these rows, sharing kernel work."""
         if self.many_classes:
-            return OneVsOne.prepare(X, y, kernel, weights, self.memory).solve
-        data = Data.prepare(formulation, X, y, kernel, weights, self.memory)
+            return OneVsOne(
+                replace(OneVsOne.prepare(X, y, kernel, weights, self.memory).data, feature_names=names)
+            ).solve
+        data = replace(Data.prepare(formulation, X, y, kernel, weights, self.memory), feature_names=names)
         return lambda formulation, **options: solve_problem(Problem(formulation, data), **options)
 
 
