@@ -42,6 +42,7 @@ def sweep(config: Config) -> None:
     from svmqp.config.grid import sweep_keywords
     from svmqp.studies.sweep import sweep as run
 
+    check_figures(config)
     keywords = sweep_keywords(config)
     _check_outputs(config, keywords["grid"].get("kernel", [keywords["kernel"]]))
     classes.has_many(config)  # refuses too many
@@ -69,7 +70,6 @@ def sweep(config: Config) -> None:
 
 def _check_outputs(config: Config, kernels: list[Kernel]) -> None:
     """Before the work. Any of the kernels may be the one to save."""
-    check_figures(config)
     for kernel in kernels:
         check_saving(config.updated({"kernel.name": kernel.name}))
     others = {role: config[key] for role, key in _FILES.items()}
