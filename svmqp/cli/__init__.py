@@ -21,6 +21,8 @@ COMMANDS = [
     "solve",
     "predict",
     "sweep",
+    "show",
+    "bounds",
     "solvers",
     "init",
 ]

@@ -134,12 +134,13 @@ def with_unit_square(expr: Expr, sign: Atom) -> Expr:
 
 
 def expanded(expr: Expr) -> Expr:
-    """With its brackets multiplied out."""
+    """With the brackets that hold a variable multiplied out."""
     parts = []
     for c, powers in expr:
         product: Expr = (Term(c),)
         for atom, k in powers:
-            factor = expanded(atom.args[0]) if atom.kind == "group" and k == 1 else power(of(atom), k)
+            opens = atom.kind == "group" and k == 1 and variables(atom.args[0])
+            factor = expanded(atom.args[0]) if opens else power(of(atom), k)
             product = add(*(times((left,), (right,)) for left in product for right in factor))
         parts.append(product)
     return add(*parts)

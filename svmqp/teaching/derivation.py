@@ -67,7 +67,7 @@ class Derivation(Typeset):
         return [f"Each constraint has a multiplier: {', and '.join(kinds)}."]
 
     def _stationarity(self) -> Section:
-        lines, notes, blocked = [], [], dict[str, list[str]]()
+        lines, blocked = [], dict[str, list[str]]()
         for variable in [_W, *self.primal.variables]:
             try:
                 if variable.name in self.symbolic.irregular:
@@ -76,7 +76,7 @@ class Derivation(Typeset):
                 lines.append(Line((variable, "=", _ZERO, "so", *parts)))
             except NoDerivative as reason:
                 blocked.setdefault(str(reason), []).append(variable.name)
-        notes += [f"Not derived for {' or '.join(names)}: {reason}." for reason, names in blocked.items()]
+        notes = [f"Not derived for {' or '.join(names)}: {reason}." for reason, names in blocked.items()]
         if any("polynomial" in reason for reason in blocked):
             notes.append("Write that term with a slack variable and constraints, and every step can be derived.")
         paired = {v.name for v in self.symbolic.dual.variables} <= self.multipliers.keys()
@@ -129,7 +129,7 @@ class Derivation(Typeset):
             )
         if scalars and not self.rules:
             names = " and ".join(v.name for v in scalars)
-            notes.append(f"No formula is derived for {names}. Its value is the multiplier of that name in the dual.")
+            notes.append(f"No formula is derived for {names}. Each scalar is the dual's multiplier of that name.")
         if (decision := self._decision(scalars, of(Atom("expansion", args=(beta,))))) is None:
             notes.append("The decision function is not linear in its terms, so it is not shown.")
         else:
@@ -142,7 +142,7 @@ class Derivation(Typeset):
         when: tuple[Part, ...] = () if constraint.equality else (of(multiplier), ">", _ZERO)
         for slack in (v for v in self.primal.variables if v.per_row and v in al.atoms(constraint.room)):
             slope = self.gradient.get(slack.name, ())
-            limits = [key for key, c in self.primal.constraints.items() if al.variables(c.room) == [slack]]
+            limits = [k for k, c in self.primal.constraints.items() if c.per_row and al.variables(c.room) == [slack]]
             value = al.solved(self.primal.constraints[limits[0]].room if limits else slope, slack)
             if value is None or len(limits) > 1:
                 return None
@@ -159,7 +159,7 @@ class Derivation(Typeset):
             return None
         if self.symbolic.formulation.task == "classification":
             value = al.with_unit_square(value, TARGET)
-        value = _positive_first(tuple(sorted(value, key=lambda term: W_DOT_PHI in al.atoms((term,)))))
+        value = _positive_first(tuple(sorted(value, key=_reading_order)))
         value = al.substitute(value, {W_DOT_PHI: of(Atom("expansion", "", True, (self.symbolic.beta,)))})
         self.rules[name] = unknown.name, value
         return Line((*when, *["so"] * bool(when), of(unknown), "=", value))
@@ -180,6 +180,11 @@ class Derivation(Typeset):
         return al.add(*(al.times(al.number(c), term) for c, term in zip(slopes, terms, strict=True)), al.number(offset))
 
 
+def _reading_order(term: al.Term) -> tuple[bool, bool]:
+    """The target first, and the model last."""
+    return W_DOT_PHI in al.atoms((term,)), TARGET not in al.atoms((term,))
+
+
 def _positive_first(expr: Expr) -> Expr:
     first = next((k for k, term in enumerate(expr) if term.coefficient > 0), 0)
     return expr[first : first + 1] + expr[:first] + expr[first + 1 :]
@@ -196,7 +201,7 @@ def _equation(expr: Expr) -> tuple[Part, ...]:
             flipped = al.times(al.number(-left[0].coefficient), al.total(al.minus((), body)))
             return _equation(al.add(al.minus(expr, left), flipped))
     scale = al.number(1 / left[0].coefficient if len(expr) == len(left) == 1 else 1)
-    return al.times(scale, left), "=", al.minus(left, expr)
+    return al.times(scale, left), "=", _positive_first(al.minus(left, expr))
 
 
 def _relation(c: Relation) -> tuple[Part, ...]:
@@ -211,14 +216,17 @@ def _relation(c: Relation) -> tuple[Part, ...]:
 
 def _statement(side: Side, leading: list[Atom], boxes: bool) -> list[Line]:
     rows: list[tuple[tuple[Part, ...], bool]] = []
-    floors: dict[Expr, int] = {}
+    floors = {c.right: c for c in side.constraints.values() if boxes and _limits(c, c.right, c.left)}
+    ceilings = {c.left: c for c in side.constraints.values() if c.left in floors and _limits(c, c.left, c.right)}
     for c in side.constraints.values():
-        if boxes and not c.equality and c.left in floors and not al.variables(c.right):
-            k = floors.pop(c.left)
-            rows[k] = (rows[k][0][2], "<=", c.left, "<=", c.right), c.per_row
-            continue
-        if not c.equality and not al.variables(c.left) and al.variables(c.right):
-            floors[c.right] = len(rows)
-        rows.append((_relation(c), c.per_row))
+        if c.right in ceilings and floors[c.right] is c:
+            rows.append(((c.left, "<=", c.right, "<=", ceilings[c.right].right), c.per_row))
+        elif ceilings.get(c.left) is not c:
+            rows.append((_relation(c), c.per_row))
     lines = [Line((side.objective,), "maximise" if side.maximise else "minimise", (*leading, *side.variables))]
     return lines + [Line((*parts, *["rows"] * each), "" if k else "subject to") for k, (parts, each) in enumerate(rows)]
+
+
+def _limits(c: Relation, limited: Expr, limit: Expr) -> bool:
+    """Whether an inequality only sets a limit on one of its sides."""
+    return not c.equality and bool(al.variables(limited)) and all(c.per_row > v.per_row for v in al.variables(limit))

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from svmqp.errors import unknown
 from svmqp.io.text import plain
-from svmqp.teaching.algebra import Atom, Expr, Term, per_row
+from svmqp.teaching.algebra import Atom, Expr, Term, per_row, variables
 
 NOTATIONS = {"bishop": {}, "common": {"a": "alpha", "t": "y", "y": "f"}}
 
@@ -72,6 +72,9 @@ class Printer:
         """xi_hat is ξ̂, C_pos is C⁺ and c_1 is c₁."""
         if name in _FIXED:
             return _FIXED[name][self.latex].replace("#", self._low(index))
+        if name.endswith("_nonneg"):  # the multiplier that nonneg=True implies
+            owner = self.symbol(name.removesuffix("_nonneg"))
+            return self._word("mu") + (f"^{{({owner})}}" if self.latex else f"[{owner}]") + self._low(index)
         stem, _, suffix = name.partition("_") if name[0] != "_" else (name, "", "")
         letter = self._word(self.renamed.get(stem, stem))
         if suffix == "hat":
@@ -121,7 +124,9 @@ class Printer:
         """Letters stand side by side. A space sets off a sum, a word or a function."""
         text = ""
         for factor in factors:
-            apart = re.match(r"Σ|\\mathrm|[A-Za-z]{2}|[kφ]\(|wᵀ", factor) or re.search(r"[A-Za-z]{3}$", text)
+            apart = re.match(r"Σ|\\mathrm|[A-Za-z]{2}|[kφ]\(|wᵀ", factor) or re.search(
+                r"[A-Za-z]{3}$|mathrm\{\w+\}$", text
+            )
             text += (self.space if text and apart else " " * (self.latex and bool(text))) + factor
         return text
 
@@ -133,9 +138,8 @@ class Printer:
     def _power(self, atom: Atom, k: int, index: str, last: bool = False) -> str:
         shown = self._atom(atom, index)
         open_ended = atom.kind in ("sum", "form", "expansion")
-        if (open_ended and (k > 1 or not last)) or (
-            k > 1 and (atom.name in _FIXED or ("^" in shown and not atom.args))
-        ):
+        raised = atom.name in _FIXED or ("^" in shown and not atom.args)
+        if (open_ended and not last) or (k > 1 and (open_ended or raised)):
             shown = self._bracketed(shown)
         return shown if k == 1 else f"{shown}^{{{k}}}" if self.latex else shown + str(k).translate(_HIGH)
 
@@ -181,6 +185,8 @@ _WIDE = 5  # from this rank on, a factor stands after a fraction rather than in 
 
 def _rank(atom: Atom) -> int:
     """Parameters, weights, variables, targets, brackets, kernel terms, sums."""
+    if atom.kind == "group" and not atom.per_row and not variables(atom.args[0]):
+        return 1
     if atom.args:
         return _WIDE + (int(atom.per_row) if atom.kind in ("group", "call") else 3)
     if atom.name in _FIXED:

@@ -66,7 +66,7 @@ class Symbolic:
             for (name, c), other in zip(first.constraints.items(), second.constraints.values(), strict=True)
         }
         own = [Atom("variable", name, shape == _SIZES[:1]) for name, shape in first.variables.items()]
-        own.sort(key=lambda atom: atom.per_row)
+        own.sort(key=lambda atom: (atom.per_row, atom.name != "b"))
         return Side(first.maximise, self._expr(first.objective, second.objective), constraints, own)
 
     def _expr(self, node: Node, twin: Node) -> Expr:
@@ -101,7 +101,7 @@ class Symbolic:
         if name == "norm1" and per_row(args[0]):
             return total(of(Atom("call", "abs", True, args)))
         extra = tuple(number(value) for value in call_parameters(node)) if name else ()
-        return of(Atom("call", name.removesuffix("Approx").lower() or node.op, rows, args + extra))
+        return of(Atom("call", name.removesuffix("Approx").removesuffix("Atom").lower() or node.op, rows, args + extra))
 
     def _number(self, node: Node, twin: Node) -> Expr:
         if isinstance(node.value, np.ndarray | float | int) and len(node.shape) <= 1:

@@ -123,7 +123,8 @@ def _label(line: Line, printer: Printer) -> str:
 
 
 def _latex_text(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9 .,:;'()-]", lambda c: rf"\texttt{{\char{min(ord(c[0]), 126)}}}", plain(text))
+    spelt = plain(text).encode("ascii", "backslashreplace").decode()
+    return re.sub(r"[^A-Za-z0-9 .,:;'()-]", lambda found: rf"\texttt{{\char{ord(found[0])}}}", spelt)
 
 
 def _markdown_text(text: str) -> str:

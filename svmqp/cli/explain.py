@@ -1,0 +1,47 @@
+"""The `--explain` flag of `svmqp solve`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from svmqp.cli.output import width
+from svmqp.errors import InputError
+from svmqp.io.terminal import tabulated, wrapped
+
+if TYPE_CHECKING:
+    from svmqp.config.experiment import Config
+    from svmqp.solution import Solution
+
+Explain = Annotated[
+    bool,
+    typer.Option("--explain", help="List each row's multiplier, slack, margin and KKT case.", rich_help_panel="Output"),
+]
+
+
+def check_explain(config: Config) -> None:
+    from svmqp.cli.classes import has_many
+
+    if has_many(config):
+        raise InputError("--explain needs two classes. Give --positive LABEL for one class against the rest.")
+
+
+def explanation_json(solution: Solution) -> dict[str, Any]:
+    from svmqp.teaching.explanation import explain
+
+    return {"explanation": explain(solution).reset_index().to_dict("records")}
+
+
+def explanation_text(solution: Solution) -> str:
+    """Each row has the first words of its reason, and each distinct reason follows once."""
+    from svmqp.teaching.explanation import explain
+
+    table = explain(solution)
+    shown = table.drop(columns="reason").reset_index()
+    if table["reason"].str.contains(":").any():
+        shown["where"] = [reason.partition(":")[0].lower() * (":" in reason) for reason in table["reason"]]
+    cells = [[f"{v + 0.0:.6g}" if isinstance(v, float) else str(v) for v in row] for row in shown.to_numpy(object)]
+    split = list(shown).index("case")
+    lines = tabulated([list(shown), *cells], width(), left=(split, split + 1), keys=1, split=split)
+    return f"{lines}\n\n{wrapped(sorted(set(zip(table['case'], table['reason'], strict=True))), width())}"

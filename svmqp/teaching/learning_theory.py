@@ -1,0 +1,168 @@
+"""`bounds`: what learning theory says of a classifier, and how far each figure can be trusted.
+
+Everything assumes independent draws and the 0/1 loss, so rows are counted whatever their weights.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmqp.arrays import check_number
+from svmqp.errors import InputError
+from svmqp.formulations import EnclosingBall, Formulation
+from svmqp.io.terminal import wrapped
+from svmqp.problem import Problem
+from svmqp.solution import Solution
+from svmqp.solving import solve_problem
+from svmqp.teaching import algebra
+from svmqp.teaching.explanation import require_solution
+from svmqp.teaching.symbolic import Symbolic
+
+MEASURED, GUARANTEE, HEURISTIC, VACUOUS = "measured", "guarantee", "heuristic", "vacuous"
+
+
+def vc_bound(radius: float, margin: float, dimension: float = math.inf) -> float:
+    """min(⌈R²/Δ²⌉, D) + 1, where Δ is the margin's half-width."""
+    ratio = (radius / margin) * (radius / margin) if margin > 0 else math.inf
+    return min(math.ceil(ratio * (1 - 1e-9)) if ratio < math.inf else ratio, dimension) + 1  # rounding must not add 1
+
+
+def capacity(h: float, n: int, delta: float = 0.05) -> float:
+    """√((h(ln(2n/h) + 1) − ln(δ/4)) / n): what the risk bound adds to the training error."""
+    h = min(h, 2 * n)  # beyond this the formula would fall again, though a larger class is no safer
+    return math.sqrt((h * (math.log(2 * n / h) + 1) - math.log(delta / 4)) / n)
+
+
+def pac_size(h: float, epsilon: float = 0.1, delta: float = 0.05) -> float:
+    """(8/ε)(2h·ln(16e/ε) + ln(2/δ)), rounded up: for a realisable class of VC dimension h, and δ < 1/4."""
+    size = 8 / epsilon * (2 * h * math.log(16 * math.e / epsilon) + math.log(2 / delta))
+    return math.ceil(size) if size < math.inf else size
+
+
+def finite_pac_size(hypotheses: int, epsilon: float = 0.1, delta: float = 0.05) -> int:
+    """ln(|H|/δ)/ε, rounded up: for a realisable finite class."""
+    return math.ceil((math.log(hypotheses) - math.log(delta)) / epsilon)
+
+
+class Bound(NamedTuple):
+    label: str
+    value: float
+    kind: str  # measured, guarantee, heuristic or vacuous
+    reason: str
+
+
+@dataclass(frozen=True, repr=False)
+class Bounds(Mapping[str, Bound]):
+    """Each `Bound` by name. Its value is an attribute too: `found.radius` is `found["radius"].value`."""
+
+    entries: dict[str, Bound]
+
+    def __getitem__(self, name: str) -> Bound:
+        return self.entries[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getattr__(self, name: str) -> float:
+        if name not in (entries := vars(self).get("entries", {})):
+            raise AttributeError(f"There is no bound {name!r}. There are: {', '.join(entries)}.")
+        return entries[name].value
+
+    def facts(self) -> list[tuple[str, str]]:
+        return [(b.label, f"{_shown(b.value)} ({b.kind}). {b.reason}") for b in self.values()]
+
+    def __repr__(self) -> str:
+        return wrapped(self.facts(), 100)
+
+
+def check_request(formulation: Formulation, delta: Any, epsilon: Any, hypotheses: Any) -> None:
+    if formulation.task != "classification":
+        raise InputError(f"These bounds are for the 0/1 loss of a classifier, and {formulation.name} is not one.")
+    check_number("delta", delta, above=0, most=1)
+    check_number("epsilon", epsilon, above=0, most=1)
+    if hypotheses is not None and not (isinstance(hypotheses, int | np.integer) and hypotheses >= 1):
+        raise InputError(f"hypotheses must be a whole number of at least 1, not {hypotheses!r}.")
+
+
+def bounds(solution: Solution, *, delta: float = 0.05, epsilon: float = 0.1, hypotheses: int | None = None) -> Bounds:
+    """The margin, the radius, and the VC, risk, leave-one-out and PAC bounds of a classifier.
+
+    delta: the chance that a bound may fail.
+    epsilon: the true error that the PAC sample sizes aim for.
+    hypotheses: the size of a finite class, to get its PAC sample size too.
+    """
+    require_solution(solution, "bounds")
+    check_request(solution.formulation, delta, epsilon, hypotheses)
+    data, n = solution.data, len(solution.data.kept)
+    ball = solve_problem(Problem(EnclosingBall(), replace(data)), progress=False)
+    error = float(np.mean((solution.decision_function(data.X)[data.kept] > 0) != (data.t > 0)))
+    dimension = data.kernel.dimension(data.X.shape[1])
+    found = {
+        "margin": Bound("Margin Δ", solution.margin, MEASURED, "The half-width."),
+        "radius": Bound("Radius R", ball.margin, MEASURED, "Of the smallest ball around the rows in feature space."),
+        "training_error": Bound("Training error", error, MEASURED, f"{round(error * n):,} of {n:,} rows."),
+    }
+    h = vc_bound(ball.margin, solution.margin, dimension)
+    fixed = h == dimension + 1 < math.inf
+    kind, why = (
+        (GUARANTEE, f"It holds for all hyperplanes in {dimension:,} dimensions, a class fixed before the data.")
+        if fixed
+        else (HEURISTIC, "R and Δ were measured on this sample, but the theorem needs them fixed beforehand.")
+    )
+    found["vc"] = Bound("VC dimension h", h, kind if h < math.inf else VACUOUS, f"At most min(⌈R²/Δ²⌉, D) + 1. {why}")
+    found["risk"] = _risk("Risk", error, h, n, delta, kind)
+    if not fixed and dimension < math.inf:
+        found["risk_by_dimension"] = _risk("Risk, h = D + 1", error, dimension + 1, n, delta, GUARANTEE)
+    found["leave_one_out"] = _leave_one_out(solution, n)
+
+    aim = f"Rows for a true error below {epsilon:g} with probability {1 - delta:g}"
+    if delta >= 0.25 or h == math.inf:
+        kind, why = VACUOUS, "The theorem needs δ < 1/4 and a finite h."
+    elif error:
+        kind, why = HEURISTIC, "It assumes that the learner makes no training error, and this one does."
+    else:
+        why = "It assumes that some hyperplane is always right." + " It rests on the heuristic h." * (not fixed)
+    found["pac"] = Bound("PAC sample size", pac_size(h, epsilon, delta), kind, f"{aim}. {why}")
+    if hypotheses is not None:
+        why = f"{aim}, for a learner that fits the rows from a fixed class of that size, of which one is always right."
+        found["pac_finite"] = Bound("PAC, finite class", finite_pac_size(hypotheses, epsilon, delta), GUARANTEE, why)
+    return Bounds(found)
+
+
+def _risk(label: str, error: float, h: float, n: int, delta: float, kind: str) -> Bound:
+    extra = capacity(h, n, delta)
+    why = f"With probability {1 - delta:g}, the true error is at most the training error plus {extra:.3g}."
+    if error + extra >= 1:
+        return Bound(label, error + extra, VACUOUS, f"{why} No error exceeds 1, so this says nothing.")
+    return Bound(label, error + extra, kind, why + " It rests on the heuristic h." * (kind == HEURISTIC))
+
+
+def _leave_one_out(solution: Solution, n: int) -> Bound:
+    """Leaving out a row whose multiplier is 0 changes nothing, unless one of these is so."""
+    symbolic, (low, high) = Symbolic(solution.formulation, weights=False), solution.b_interval
+    parts = [symbolic.primal.objective, *(c.room for c in symbolic.primal.constraints.values())]
+    doubts = {
+        "the problem changes with the number of rows": bool(symbolic.unnamed)
+        or any(algebra.ROWS in algebra.atoms(part) for part in parts),
+        "b is not unique, so leaving out any row may move it": low < high,
+        "the solution is not certified": not solution.certificate.holds,
+    }
+    count = len(solution.support)
+    kind, why = GUARANTEE, "The leave-one-out error is at most this, with the kernel and the features held fixed."
+    if count == n:
+        kind, why = VACUOUS, "Every row is one, so this says nothing."
+    elif doubt := next((text for text, applies in doubts.items() if applies), None):
+        kind, why = HEURISTIC, f"It need not bound the leave-one-out error here: {doubt}."
+    return Bound("Leave-one-out", count / n, kind, f"{count:,} support vectors in {n:,} rows. {why}")
+
+
+def _shown(value: float) -> str:
+    return f"{value:,}" if isinstance(value, int) and value < 10**15 else f"{value:.4g}"

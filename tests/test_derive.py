@@ -1,0 +1,116 @@
+"""What `derive` prints is checked as text, and as numbers at a solved problem."""
+
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from matplotlib.mathtext import MathTextParser
+from own_formulations import AS_QPS, WITH_ATOMS, Hinge, Huber, NoBias, sample
+from reference import rbf
+
+import svmqp
+from svmqp.formulations import FORMULATIONS
+from svmqp.teaching import derive
+from svmqp.teaching.algebra import evaluate
+
+NINE = [kind() for kind in FORMULATIONS.values()]
+
+
+def name(formulation):
+    return formulation.name
+
+
+@dataclass(frozen=True)
+class Odd(svmqp.SoftMargin):
+    name = "odd_#$%&{\\input}"
+
+    def primal(self, d):
+        b, xi = cp.Variable(name="b"), cp.Variable(d.n, name="slack_%}\\bad")
+        costs = np.where(d.t.value > 0, 2.0, 1.0)
+        extra = cp.norm(xi, 3) + 1e-7 * cp.square(cp.sum(xi)) + cp.max(xi)
+        constraint = cp.multiply(d.t, d.w_dot_phi + b) >= 1 - xi
+        return svmqp.Statement(cp.Minimize(d.w_squared / 2 + costs @ xi + extra), α=constraint)
+
+
+@pytest.mark.parametrize("weights", [False, True])
+@pytest.mark.parametrize("formulation", NINE + AS_QPS[:2], ids=name)
+def test_every_formula_holds_at_a_solved_problem(formulation, weights):
+    X, y = sample(formulation)
+    s = np.random.default_rng(0).uniform(0.5, 2, len(y)) if weights else np.ones(len(y))
+    solution = svmqp.solve(formulation, X, y, kernel=svmqp.RBF(0.5), sample_weight=s)
+    found, K, beta = derive(formulation, weights=weights), rbf(X, X, 0.5), solution.beta
+    values = solution.variables | solution.formulation.parameters | {"t": solution.data.t, "s": s, "W": s.sum()}
+    values |= {"N": len(y), "K": K, "kernel_diagonal": 1.0, "w_dot_phi": K @ beta, "w_squared": beta @ K @ beta}
+
+    for objective in (found.lagrangian, found.primal.objective, found.symbolic.dual.objective):
+        assert evaluate(objective, values) == pytest.approx(solution.objective, rel=1e-9)
+    np.testing.assert_allclose(evaluate(found.beta, values), beta, atol=1e-12)
+    assert found.gradient.keys() == {variable.name for variable in found.primal.variables}
+    for slope in found.gradient.values():
+        np.testing.assert_allclose(evaluate(slope, values), 0, atol=1e-9)
+    assert bool(found.rules) != isinstance(formulation, NoBias)
+    for multiplier, (unknown, rule) in found.rules.items():
+        rows = [row for row in solution.free_support if values[multiplier][row]]
+        assert rows
+        np.testing.assert_allclose(evaluate(rule, values)[rows], values[unknown], atol=1e-9)
+
+
+@pytest.mark.parametrize("formulation", NINE + AS_QPS, ids=name)
+def test_the_gradient_is_the_lagrangians_away_from_the_optimum(formulation):
+    found, rng = derive(formulation, weights=True), np.random.default_rng(0)
+    values = {key: rng.uniform(1, 2, 5) for key in ("t", "s", "w_dot_phi", "kernel_diagonal")}
+    values |= {key: rng.uniform(1, 2) for key in ("W", "w_squared", *formulation.parameters)} | {"N": 5}
+    for atom in [*found.primal.variables, *found.multipliers.values()]:
+        values[atom.name] = rng.normal(size=5 if atom.per_row else None)
+    for key, slope in found.gradient.items():
+        step = rng.normal(size=np.shape(values[key]))
+        up, down = (evaluate(found.lagrangian, values | {key: values[key] + way * step}) for way in (1, -1))
+        assert (up - down) / 2 == pytest.approx(np.sum(evaluate(slope, values) * step))
+
+
+def test_the_soft_margin_reads_as_the_textbook():
+    text = derive("soft-margin").text()
+    for line in (
+        "minimise    ½‖w‖² + C Σₙ ξₙ",
+        "L = ½‖w‖² + C Σₙ ξₙ − Σₙ aₙ[tₙ(wᵀφ(xₙ) + b) − 1 + ξₙ] − Σₙ μₙξₙ",
+        "∂L/∂ξₙ = 0   ⇒   aₙ + μₙ = C",
+        "maximise    Σₙ aₙ − ½ Σₙ Σₘ aₙaₘtₙtₘ k(xₙ, xₘ)",
+        "subject to  0 ≤ aₙ ≤ C,",
+        "0 < aₙ < C   ⇒   b = tₙ − Σₘ aₘtₘ k(xₘ, xₙ)",
+    ):
+        assert line in text
+    assert "f(x) = Σₙ αₙyₙ k(xₙ, x) + b" in derive("soft-margin", "common").text()
+
+
+@pytest.mark.parametrize("formulation", [*NINE, *AS_QPS, *WITH_ATOMS, Odd()], ids=name)
+def test_no_leftovers_and_mathtext_sets_it(formulation):
+    found = derive(formulation)
+    assert not re.search(r"[+−] [+−]|\b1[ *]?[Σa-zξ(]|\*|\d\.0\b", re.sub(r"\(1e-7\)|c_1", "", found.text()))
+    assert max(map(len, found.text().splitlines())) <= 100
+    for line in found.latex_lines("primal") + found.latex_lines("dual"):
+        assert MathTextParser("path").parse(f"${line}$").width > 0
+    assert "Run check_dual" not in found.text()
+
+
+def test_it_says_what_it_cannot_derive():
+    assert "max[1 − tₙ(wᵀφ(xₙ) + b), 0]" in derive(Hinge()).text("primal")
+    assert "Not derived for w or b" in derive(Hinge()).text("stationarity")
+    assert "huber(rₙ, ½)" in derive(Huber()).text("primal")
+    assert derive(Huber()).gradient.keys() == {"b"}
+    assert "(C/N) Σₙ ξₙ" in derive(NoBias()).text("primal")
+    assert "c_1: numbers" in derive(Odd()).text("primal")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_compiles_without_overflow(tmp_path):
+    everything = [*NINE, *AS_QPS, *WITH_ATOMS, Odd()]
+    body = [derive(f, notation, notation == "common").latex() for f in everything for notation in ("bishop", "common")]
+    whole = derive("hard-margin").latex(document=True).replace(r"\end{document}", "\n\\clearpage\n".join(["", *body]))
+    (tmp_path / "all.tex").write_text(whole + r"\end{document}", encoding="ascii")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, input=b"")
+    assert done.returncode == 0, done.stdout[-800:]
+    assert b"Overfull" not in done.stdout
