@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from svmqp.cli.explain import Explain, check_explain, explanation_json, explanation_text
 from svmqp.cli.figures import FIGURES, check_figures, write_figures
 from svmqp.cli.options import configured
 from svmqp.cli.output import print_facts, print_json
@@ -23,12 +24,14 @@ if TYPE_CHECKING:
     "output.json",
     *FIGURES,
 )
-def solve(config: Config) -> None:
+def solve(config: Config, explain: Explain = False) -> None:
     """Solve one SVM, or one for each pair of classes, and certify the answer."""
     from svmqp.cli import classes, describe
 
     check_figures(config)
     check_saving(config)
+    if explain:
+        check_explain(config)
     result: Any = classes.solve_many(config)
     if result is None:
         result = config.solve()
@@ -38,9 +41,11 @@ def solve(config: Config) -> None:
     saved = write_model(config, result)
 
     if config["output.json"]:
-        print_json(describe.data_json(config) | document)
+        print_json(describe.data_json(config) | document | (explanation_json(result) if explain else {}))
     else:
         print_facts([*describe.data_facts(config), *facts, *saved])
+        if explain:
+            print(f"\n{explanation_text(result)}")
     write_figures(config, result)
 
 
