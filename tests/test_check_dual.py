@@ -75,3 +75,7 @@ def test_the_counterexample_can_be_solved_again():
     case = check_dual(classifier(svmqp.SoftMargin, "balance")).counterexample
     right = svmqp.solve(svmqp.SoftMargin(case.formulation.C), case.X, case.y, kernel=case.kernel)
     assert right.objective == pytest.approx(case.primal) != case.dual
+
+
+def test_a_dual_without_weights_passes_on_request():
+    assert check_dual(classifier(svmqp.SoftMargin, "weights"), weights=False)

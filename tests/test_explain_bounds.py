@@ -85,6 +85,14 @@ def test_each_bound_says_how_far_to_trust_it():
         bounds(svmqp.solve("soft-margin", X, y), delta=0)
 
 
+def test_precomputed_kernels():
+    X, y = sample(svmqp.SoftMargin())
+    distances = -((X[:, None] - X) ** 2).sum(axis=2) / 2  # the linear kernel, once centred
+    plain = svmqp.solve("enclosing-ball", X)
+    assert bounds(svmqp.solve("soft-margin", distances, y, kernel="precomputed")).radius == pytest.approx(plain.margin)
+    assert cases(explain(svmqp.solve("enclosing-ball", X @ X.T, kernel="precomputed"))) == cases(explain(plain))
+
+
 def test_leaving_each_row_out_stays_within_the_bound():
     X, y = sample(svmqp.SoftMargin())
     wrong = [svmqp.solve("soft-margin", X, y, sample_weight=1 - row).predict(X) @ row != y @ row for row in np.eye(24)]

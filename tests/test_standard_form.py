@@ -1,6 +1,7 @@
 """The standard form, a solver written as a function of it, and the history of a solve."""
 
 import pickle
+from importlib.metadata import EntryPoint
 
 import clarabel
 import numpy as np
@@ -123,6 +124,13 @@ def test_a_function_is_a_solver(monkeypatch):
     assert "has 1 entries" in rows[6].reason
     assert "overwrites" not in registry.solver_names()
     assert pickle.loads(pickle.dumps(svmqp.solve(SOFT, X, y, solver=overwrites))).solver == "overwrites"
+
+
+def test_an_entry_point_may_name_a_function(monkeypatch):
+    point = EntryPoint("mine", f"{__name__}:only_x", "svmqp.solvers")
+    monkeypatch.setattr(registry, "_registered", dict(registry._registered))
+    monkeypatch.setattr(registry, "_plugins", lambda: {"mine": point})
+    assert svmqp.solve(SOFT, X, y, solver="mine", polish=False).certificate.holds
 
 
 def test_a_generator_has_a_history_options_and_limits():

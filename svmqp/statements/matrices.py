@@ -45,7 +45,7 @@ class Matrices:
             case "variable" if node.name == "w_dot_phi":
                 return sparse.csr_array(self.features) @ self.identity[self.blocks["w"]], np.zeros(rows)
             case "variable" if node.name in self.blocks:
-                return self.identity[self.blocks[node.name]], np.zeros(rows)
+                return self.identity[self.blocks[str(node.name)]], np.zeros(rows)
             case "add" | "spread":
                 parts = [self.affine(arg, rows) for arg in node.args]
                 return sum((M for M, _ in parts[1:]), parts[0][0]), np.sum([c for _, c in parts], axis=0)

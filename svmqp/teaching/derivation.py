@@ -108,7 +108,7 @@ class Derivation(Typeset):
             ],
         }
         if signs := [part for name in inequalities for part in (",", of(self.multipliers[name]), ">=", _ZERO)]:
-            groups["dual feasibility"] = [tuple(signs[1:])]  # type: ignore[list-item]
+            groups["dual feasibility"] = [tuple(signs[1:])]
         lines = [Line(parts, "" if k else label) for label, rows in groups.items() for k, parts in enumerate(rows)]
         note = "These hold for every row n. With stationarity, they are necessary and sufficient for an optimum."
         return Section("KKT conditions", lines, [note if lines else "With no constraint, stationarity is all of them."])

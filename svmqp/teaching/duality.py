@@ -20,6 +20,7 @@ from svmqp.solvers import Monitor, Run, Solver
 from svmqp.solvers.model import CvxpyModel
 
 _VALUES, _POINTS = 1e-5, 1e-2  # relative; a solver's point is about as good as the root of its objective's error
+_WEIGHTS = " They agreed without sample weights: use d.s and d.W as the primal does, or pass weights=False."
 _PARAMETERS = (0.5, 2.0, 0.25, 0.1, 4.0, 0.75)
 
 
@@ -62,24 +63,25 @@ class DualCheck:
         return f"The primal and the dual agree on {self.solved} generated problems. That is evidence, not a proof."
 
 
-def check_dual(formulation: Any, *, trials: int = 24, seed: int = 0) -> DualCheck:
+def check_dual(formulation: Any, *, trials: int = 24, seed: int = 0, weights: bool = True) -> DualCheck:
     """Solve both statements, unpolished, on problems that grow from two rows, and stop at the first disagreement.
 
-    The problems vary the parameters, the kernel and the sample weights. The two sides must have the same optimal
-    value, the same w, and each scalar of the primal must be the dual's multiplier of that name.
+    The problems vary the parameters, the kernel and, if `weights`, the sample weights. The two sides must have
+    the same optimal value, the same w, and each scalar of the primal must be the dual's multiplier of its name.
     """
     check_number("trials", trials, least=1, whole=True)
     check_number("seed", seed, least=0, whole=True)
     formulation, solved = as_formulation(formulation), 0
     solver = Solver("clarabel", tolerance=1e-9)
-    for varied, *sample in _problems(formulation, int(trials), np.random.default_rng(int(seed))):
+    for varied, *sample in _problems(formulation, int(trials), weights, np.random.default_rng(int(seed))):
         problem = Problem.of(varied, *sample)
         primal, dual = (solver.backend.run(problem, side, solver, Monitor(problem), None) for side in SIDES)
         values = _value(primal, problem.primal.maximise), _value(dual, problem.dual.maximise)
         if any(map(math.isnan, values)):
             continue
         if reason := _disagreement(problem, primal, dual, *values):
-            return DualCheck(solved, Counterexample(problem.formulation, *sample, *values, reason))  # type: ignore[call-arg, arg-type]
+            reason += _WEIGHTS * (sample[-1] is not None)
+            return DualCheck(solved, Counterexample(problem.formulation, *sample, *values, reason))  # type: ignore[call-arg]
         solved += math.isfinite(values[0])
     if not solved:
         raise InputError(
@@ -89,7 +91,9 @@ def check_dual(formulation: Any, *, trials: int = 24, seed: int = 0) -> DualChec
     return DualCheck(solved, None)
 
 
-def _problems(formulation: Formulation, trials: int, rng: np.random.Generator) -> Iterator[tuple[Any, ...]]:
+def _problems(
+    formulation: Formulation, trials: int, weighted: bool, rng: np.random.Generator
+) -> Iterator[tuple[Any, ...]]:
     """(formulation, X, y, kernel, weights) in whole numbers, the plainest first."""
     for trial in range(trials):
         n, varied = min(2 + trial // 2, 9), formulation
@@ -103,7 +107,7 @@ def _problems(formulation: Formulation, trials: int, rng: np.random.Generator) -
             if value is None or (isinstance(value, int | float) and not isinstance(value, bool)):
                 with contextlib.suppress(ValueError, TypeError):  # a value that this parameter cannot take
                     varied = replace(varied, **{name: float(rng.choice(_PARAMETERS))})  # type: ignore[type-var]
-        weights = rng.integers(1, 4, n).astype(float) if trial >= 12 and trial % 4 < 2 else None
+        weights = rng.integers(1, 4, n).astype(float) if weighted and trial >= 12 and trial % 4 < 2 else None
         yield varied, X, y, RBF(gamma=0.5) if trial >= 8 and trial % 2 else Linear(), weights
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from svmqp.arrays import Array
 from svmqp.errors import InputError
+from svmqp.kernels import Precomputed
 from svmqp.problem import Problem
 from svmqp.solution import Solution
 from svmqp.statements.tree import evaluate
@@ -51,7 +52,10 @@ def explain(solution: Solution) -> pd.DataFrame:
     """
     require_solution(solution, "explain")
     data, task = solution.data, solution.formulation.task
-    problem, decision = Problem(solution.formulation, replace(data)), solution.decision_function(data.X)
+    problem, model = Problem(solution.formulation, replace(data)), solution.model
+    w_dot_phi = model.w_dot_phi(data.X)
+    diagonal = data.X.diagonal if isinstance(data.kernel, Precomputed) else lambda: data.kernel.diagonal(data.X)
+    decision = solution.formulation.decision(w_dot_phi, model.scalars, diagonal)
     table: dict[str, Any] = {}
     if task != "novelty":
         table["target"] = data.targets if data.classes is None else data.classes[(data.targets > 0).astype(int)]
@@ -65,8 +69,8 @@ def explain(solution: Solution) -> pd.DataFrame:
     cases[solution.support], cases[solution.bounded_support] = "free", "bounded"
     reasons = np.full(len(cases), "Its weight is 0, so it is not in the problem.", object)
     precision = 1e-9 if solution.certificate.worst < 1e-11 else 1e-5
-    places: Sequence[int | None] = _places(problem, solution, precision)
-    tie = precision * float(np.median(np.abs(decision))) + solution.model.rounding
+    places: Sequence[int | None] = _places(problem, solution, w_dot_phi[data.kept], precision)
+    tie = precision * float(np.median(np.abs(decision))) + model.rounding
     limited = problem.structure is not None and not problem.structure.qp.D.any()  # so that free means tight
     for row, place in zip(data.kept, places, strict=True):
         if place is None:
@@ -84,12 +88,11 @@ def explain(solution: Solution) -> pd.DataFrame:
     return pd.DataFrame(table | {"case": cases, "reason": reasons}).rename_axis("row")
 
 
-def _places(problem: Problem, solution: Solution, precision: float) -> list[Any]:
+def _places(problem: Problem, solution: Solution, w_dot_phi: Array, precision: float) -> list[Any]:
     """From the primal's inequalities on each row, with every slack at 0. `None` if it has none that hold the model."""
     model, primal = solution.model, problem.primal
     slacks = {name: np.zeros(shape) for name, shape in primal.variables.items() if shape}
-    values = model.scalars | slacks | {"w_dot_phi": model.w_dot_phi(problem.data.X)[problem.data.kept]}
-    values["w_squared"] = solution.w_norm**2
+    values = model.scalars | slacks | {"w_dot_phi": w_dot_phi, "w_squared": solution.w_norm**2}
     found: list[Array] = []
     for name, constraint in primal.constraints.items():
         if name in problem.dual.variables and constraint.excess.shape == (problem.n,) and not constraint.equality:

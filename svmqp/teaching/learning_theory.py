@@ -16,9 +16,10 @@ from svmqp.arrays import check_number
 from svmqp.errors import InputError
 from svmqp.formulations import EnclosingBall, Formulation
 from svmqp.io.terminal import wrapped
+from svmqp.kernels import Precomputed
 from svmqp.problem import Problem
 from svmqp.solution import Solution
-from svmqp.solving import solve_problem
+from svmqp.solving import solve, solve_problem
 from svmqp.teaching import algebra
 from svmqp.teaching.explanation import require_solution
 from svmqp.teaching.symbolic import Symbolic
@@ -102,15 +103,15 @@ def bounds(solution: Solution, *, delta: float = 0.05, epsilon: float = 0.1, hyp
     require_solution(solution, "bounds")
     check_request(solution.formulation, delta, epsilon, hypotheses)
     data, n = solution.data, len(solution.data.kept)
-    ball = solve_problem(Problem(EnclosingBall(), replace(data)), progress=False)
+    radius = _radius(solution)
     error = float(np.mean((solution.decision_function(data.X)[data.kept] > 0) != (data.t > 0)))
     dimension = data.kernel.dimension(data.X.shape[1])
     found = {
         "margin": Bound("Margin Δ", solution.margin, MEASURED, "The half-width."),
-        "radius": Bound("Radius R", ball.margin, MEASURED, "Of the smallest ball around the rows in feature space."),
+        "radius": Bound("Radius R", radius, MEASURED, "Of the smallest ball around the rows in feature space."),
         "training_error": Bound("Training error", error, MEASURED, f"{round(error * n):,} of {n:,} rows."),
     }
-    h = vc_bound(ball.margin, solution.margin, dimension)
+    h = vc_bound(radius, solution.margin, dimension)
     fixed = h == dimension + 1 < math.inf
     kind, why = (
         (GUARANTEE, f"It holds for all hyperplanes in {dimension:,} dimensions, a class fixed before the data.")
@@ -135,6 +136,14 @@ def bounds(solution: Solution, *, delta: float = 0.05, epsilon: float = 0.1, hyp
         why = f"{aim}, for a learner that fits the rows from a fixed class of that size, of which one is always right."
         found["pac_finite"] = Bound("PAC, finite class", finite_pac_size(hypotheses, epsilon, delta), GUARANTEE, why)
     return Bounds(found)
+
+
+def _radius(solution: Solution) -> float:
+    """A kernel that is semidefinite only once centred has a radius too: centring moves no row from another."""
+    data = replace(solution.data)
+    if not data.kernel.definite and (space := Problem(solution.formulation, data).space).means is not None:
+        return solve(EnclosingBall(), space.gram.matrix(), kernel=Precomputed(), progress=False).margin
+    return solve_problem(Problem(EnclosingBall(), data), progress=False).margin
 
 
 def _risk(label: str, error: float, h: float, n: int, delta: float, kind: str) -> Bound:

@@ -14,7 +14,8 @@ from svmqp.teaching.notation import Printer
 
 Part = Expr | Atom | str  # an expression, the variable of a ∂L/∂, or a key of `notation.SIGNS`
 _WIDTH = 78  # of a formula in text, beyond which it breaks between two terms
-_PREAMBLE = "\\documentclass{article}\n\\usepackage[margin=25mm]{geometry}\n\\usepackage{amsmath}\n"
+_SHORT = 6  # a term this short may run over, rather than stand alone on a line
+_PREAMBLE = "\\documentclass{article}\n\\usepackage[margin=20mm]{geometry}\n\\usepackage{amsmath}\n"
 
 
 class Line(NamedTuple):
@@ -49,7 +50,7 @@ class Typeset:
             label, formula, used = _label(line, printer), "", 0
             for piece, measured in zip(_pieces(line, printer), _pieces(line, self._text), strict=True):
                 width = len(measured) + measured.count("Σ")
-                if used + width > _WIDTH and measured.startswith((" + ", " − ")):
+                if used + width > _WIDTH + _SHORT * (width <= _SHORT) and measured.startswith((" + ", " − ")):
                     rows.append((label, formula))
                     label, formula, used = "", r"\qquad {}" if printer.latex else "   ", 4
                 formula, used = formula + piece, used + width
