@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 
 import joblib
 import numpy as np
@@ -112,19 +113,27 @@ def test_an_active_client_is_used_and_an_interrupt_leaves_the_cluster_clean(clus
         assert client.submit(abs, -1).result() == 1
 
 
-def test_a_worker_that_is_stopped_half_way_loses_nothing(cluster):
-    serial, seen = sweep(jobs=1), []
+@pytest.mark.parametrize("replaced", [True, False])
+def test_a_worker_that_is_stopped_half_way_loses_nothing(cluster, replaced):
+    nanny = cluster.workers[int(replaced)]
+    doomed, calls = nanny.pid, []
+    if not replaced:
+        nanny.close_gracefully()  # tells it not to start another
 
-    def stop_one(cell):
-        seen.append(cell)
-        if len(seen) == len(serial.cells) // 2 - 4:
-            nanny = next(iter(cluster.workers.values()))
-            nanny.auto_restart = False
-            cluster.sync(nanny.process.process.kill)
+    def kernel(A, B):
+        if os.getpid() != doomed:
+            time.sleep(0.01)  # so that the doomed worker gets its share
+        elif len(calls) == 10:  # in the middle of its fourth task
+            os._exit(1)
+        calls.append(None)
+        return RBF(0.3)(A, B)
 
-    result = sweep(scheduler=cluster.scheduler_address, callback=stop_one)
-    assert figures(result) == figures(serial)
-    assert len(cluster.scheduler.workers) == 1
+    result = sweep(kernel=kernel, scheduler=cluster.scheduler_address)
+    assert nanny.pid != doomed
+    assert replaced or len(cluster.scheduler.workers) == 1
+    assert figures(result) == figures(sweep(kernel=lambda A, B: RBF(0.3)(A, B), jobs=1))
+    if replaced:
+        cluster.wait_for_workers(2, timeout=60)
 
 
 def test_an_address_where_no_scheduler_answers(monkeypatch):

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from svmqp import threads
@@ -97,7 +98,7 @@ def _run_on_processes(study: Study, tasks: list[Task], jobs: int, report: Callab
     from joblib import Parallel, delayed
 
     parallel = Parallel(jobs, return_as="generator_unordered")
-    results: Any = parallel(delayed(_cells)(study, task) for task in tasks)
+    results: Any = parallel(delayed(_cells)(_for_task(study, task), task) for task in tasks)
     try:
         with closing(results):
             for cells in results:
@@ -107,6 +108,13 @@ def _run_on_processes(study: Study, tasks: list[Task], jobs: int, report: Callab
         raise SvmqpError(
             "A worker process died, most likely for lack of memory. Use fewer jobs or a smaller memory budget."
         ) from error
+
+
+def _for_task(study: Study, task: Task) -> Study:
+    """A study is pickled for each task, so it leaves the other folds and candidates behind."""
+    splits: Any = {task.fold: study.splits[task.fold]}
+    candidates: Any = {k: study.candidates[k] for k in task.path}
+    return replace(study, splits=splits, candidates=candidates)
 
 
 def _cells(study: Study, task: Task) -> list[Cell]:
