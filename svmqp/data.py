@@ -32,6 +32,7 @@ class Data:
     memory: float = MEMORY
     feature_names: tuple[str, ...] | None = None
     _spaces: dict[bool, Space] = field(default_factory=dict, init=False, repr=False)
+    _known: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def prepare(
@@ -76,10 +77,14 @@ class Data:
         result[self.kept] = values
         return result
 
+    def supply(self, K: Array) -> None:
+        """Hand over K on the kept rows, if it is known already. A copy of the data does not keep it."""
+        self._known["K"] = K
+
     def space(self, balanced: bool) -> Space:
         """The rows in feature space. Problems on the same `Data` share it, and so its kernel work."""
         if balanced not in self._spaces:
-            self._spaces[balanced] = feature_space(self.kernel, self.rows, balanced, self.memory)
+            self._spaces[balanced] = feature_space(self.kernel, self.rows, balanced, self.memory, self._known.get("K"))
         return self._spaces[balanced]
 
 

@@ -13,14 +13,16 @@ import numpy as np
 
 from svmqp import threads
 from svmqp.arrays import Array, Matrix, check_number
+from svmqp.class_blocks import ClassBlocks
 from svmqp.data import MEMORY, Data
 from svmqp.errors import InputError, SvmqpError
 from svmqp.formulations import Classification, Formulation, as_formulation
 from svmqp.kernels import Custom, Kernel, Precomputed
 from svmqp.model import Model
 from svmqp.problem import Problem
+from svmqp.progress import terminal_line
 from svmqp.solution import Solution
-from svmqp.solvers import as_solver, backend
+from svmqp.solvers import Progress, as_solver, backend
 from svmqp.solvers.registry import AUTO
 from svmqp.solving import solve_problem
 from svmqp.voting import VotingModel
@@ -85,6 +87,10 @@ class OneVsOne:
         codes = self.data.targets
         return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
+    @cached_property
+    def _blocks(self) -> ClassBlocks:
+        return ClassBlocks(self.data, [rows[self.data.weights[rows] > 0] for rows in self.members])
+
     def rows(self, pair: int) -> Array:
         """The rows of a pair: its first class's, then its second's. With two classes, all in their order."""
         if len(self.pairs) == 1:
@@ -121,6 +127,8 @@ class OneVsOne:
             data = replace(self.pair_data(pair), memory=self.data.memory / cores)
             left = time_limit and max(time_limit - (time.perf_counter() - began), 1e-9)
             try:
+                if len(self.pairs) > 1 and self._blocks.pay(*self.pairs[pair], data.memory):
+                    data.supply(self._blocks.matrix(*self.pairs[pair]))
                 earlier = start.solutions.bare[pair] if start else None
                 solution = solve(Problem(formulation, data), start=earlier, time_limit=left, **options)
             except SvmqpError as error:
@@ -130,8 +138,11 @@ class OneVsOne:
                     vars(error).update(pair=labels, rows=self.rows(pair))
                 raise
             found[pair] = solution if len(self.pairs) == 1 else _with_rows(solution, None)
+            for show in listeners:
+                done, elapsed = f"pair {len(found)} of {len(self.pairs)}", time.perf_counter() - began
+                show(Progress(done, len(found), elapsed, solution.certificate.worst, len(solution.support)))
 
-        with threads.serial_blas():
+        with threads.serial_blas(), terminal_line(options.get("progress", True)) as listeners:
             if cores > 1:
                 threads.share(solve_pair, sorted(range(len(self.pairs)), key=lambda pair: -len(self.rows(pair))))
             else:
@@ -230,7 +241,7 @@ class MulticlassSolution:
         """The model as sums over support vectors, even where φ is explicit."""
         data, parts = self.data, [expanded(solution) for solution in self.solutions.bare]
         used = [self.rows(pair)[rows] for pair, (rows, _) in enumerate(parts)]
-        rows = np.unique(np.concatenate(used))
+        rows = np.flatnonzero(np.bincount(np.concatenate(used)))
         rows = rows[np.argsort(data.targets[rows], kind="stable")]
         place, coef = np.zeros(len(data.weights), np.intp), np.zeros((len(self.classes) - 1, len(rows)))
         place[rows] = np.arange(len(rows))

@@ -9,8 +9,8 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -20,8 +20,10 @@ import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller s
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
+_CORES = os.cpu_count() or 1
 
 _sharing = ContextVar("sharing", default=False)  # true inside `share`, whose tasks get one core each
+_failures = ContextVar[Sequence[object]]("failures", default=())  # of the `share` that a helper works for
 _lock = threading.Lock()
 _holders = 0  # calls that are inside `serial_blas`
 _allowed: list[int] = []  # each BLAS library's thread count before the first of them
@@ -34,7 +36,7 @@ def _libraries() -> list[Any]:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="svmqp")
+    return ThreadPoolExecutor(_CORES, thread_name_prefix="svmqp")
 
 
 if hasattr(os, "register_at_fork"):
@@ -53,7 +55,7 @@ def count() -> int:
     with _lock:
         limits = _allowed if _holders else [library.num_threads for library in _libraries()]
     stated = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
-    return max(1, min([os.cpu_count() or 1, *limits, *(int(n) for n in stated if n.isdigit())]))
+    return max(1, min([_CORES, *limits, *(int(n) for n in stated if n.isdigit())]))
 
 
 @contextmanager
@@ -99,7 +101,9 @@ def one_core() -> Iterator[None]:
 
 def share(task: Callable[[T], object], items: Iterable[T]) -> None:
     """Call `task` on every item, on all allowed cores. An error or Ctrl-C abandons the rest."""
-    queue = deque(items)
+    if _failures.get():  # a long task on a helper ends at its next piece of shared work
+        raise CancelledError
+    queue, failures = deque(items), list[object]()
 
     def work() -> None:
         token = _sharing.set(True)
@@ -117,8 +121,20 @@ def share(task: Callable[[T], object], items: Iterable[T]) -> None:
     if len(queue) == 1:
         task(queue[0])
         return
-    helpers = [_pool().submit(work) for _ in range(min(count(), len(queue)) - 1)]
-    work()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+
+    def assist() -> None:
+        token = _failures.set(failures)
+        try:
+            work()
+        finally:
+            _failures.reset(token)
+
+    helpers = [_pool().submit(assist) for _ in range(min(count(), len(queue)) - 1)]
+    try:
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    except BaseException as error:
+        failures.append(type(error))
+        raise

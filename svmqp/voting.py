@@ -62,7 +62,10 @@ class VotingModel(Model):
     def _tabulate(self, X: Any, summary: Callable[[Array], Array], like: Array) -> Array:
         """`summary` of the scores, which are pairs by rows, in bands of rows."""
         X = self._checked(X)
-        n, held = X.shape[0], max(2 * len(self.intercepts), 0 if self.coef is None else self.coef.shape[1])
+        n, held = X.shape[0], 2.0 * len(self.intercepts)
+        if self.coef is not None:  # sparse vectors take longer to prepare for a band; dense ones need dense rows
+            count = self.coef.shape[1]
+            held = max(held, count / 4 if sparse.issparse(self.vectors) else max(count, self.width))
         step = 64 * int(np.clip(_HELD / 64 / held, 1, 64))
         scores, out = self._scorer(n), np.empty((n, *like.shape[1:]), like.dtype)
 

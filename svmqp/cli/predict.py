@@ -112,9 +112,19 @@ def _quality(
         text = f"RMSE {rmse:.6g}, mean absolute {mae:.6g}" + (f", R² {r2:.4f}" if r2 is not None else "")
         return {"labelled": n, "rmse": rmse, "mae": mae, "r2": r2}, [("Error", f"{text}, on {n:,} rows")], []
     classes = saved.classes
+    if classes.dtype == bool:
+        truth = np.array([_as_boolean(cell) for cell in truth.tolist()])
     if truth.dtype.kind not in "iuf":  # a file's text, against labels of any type
         truth, predictions, classes = truth.astype(str), predictions.astype(str), classes.astype(str)
     right, unseen = int(np.count_nonzero(predictions == truth)), np.setdiff1d(truth, classes).tolist()
     doubts = [f"The model has no class {listed(list(map(quoted, unseen)))}: those rows count as wrong."] * bool(unseen)
     facts = [("Accuracy", f"{right / n:.2%} ({right:,} of {n:,} right)")]
     return {"labelled": n, "correct": right, "accuracy": right / n}, facts, doubts
+
+
+def _as_boolean(cell: object) -> str:
+    """True and False, however a file spells them. Any other cell stays as it is."""
+    try:
+        return {0.0: "False", 1.0: "True"}.get(float(str(cell)), str(cell))
+    except ValueError:
+        return str(cell).capitalize()

@@ -125,8 +125,11 @@ class BaseSVM(BaseEstimator):
     @property
     def support_vectors_(self) -> Matrix:
         check_is_fitted(self)
-        precomputed = isinstance(self._model.kernel, Precomputed)
-        return np.empty((0, 0)) if precomputed else self._like_input(self._expansion.vectors)
+        model: Any = self._expansion
+        if isinstance(model.kernel, Precomputed):
+            return np.empty((0, 0))
+        order = np.argsort(model.rows)  # a two-class model does not group its vectors by class, as `support_` does
+        return self._like_input(model.vectors[order[np.searchsorted(model.rows, self.support_, sorter=order)]])
 
     @property
     def coef_(self) -> Matrix:

@@ -37,8 +37,10 @@ class BaseClassifier(ClassifierMixin, BaseSVM):
             )
         if self.decision_function_shape not in SHAPES:
             raise unknown("decision_function_shape", self.decision_function_shape, SHAPES)
-        check_classification_targets(y)
-        split = self._weighted(OneVsOne.prepare(X, y, kernel, sample_weight, memory), y)
+        split = OneVsOne.prepare(X, y, kernel, sample_weight, memory)
+        # This check sorts what it gets, and warns if most labels are distinct. Two of each tell it as much as y.
+        check_classification_targets(y if 2 * len(split.classes) > len(y) else np.tile(split.classes, 2))
+        split = self._weighted(split, y)
         result = split.solve(self._formulation(1.0), solve=solve_or_stop, **self._options())
         bare, binary = result.solutions.bare, len(split.pairs) == 1
         factors = np.array([self._factor(solution) for solution in bare])

@@ -49,7 +49,7 @@ class _Strict(BaseModel):
 
 class _Named(_Strict):
     name: str
-    parameters: dict[str, float]
+    parameters: dict[str, int | float]
 
 
 class _Classes(_Strict):

@@ -67,7 +67,7 @@ class SavedModel:
     def _assumed_schema(self) -> Schema:
         """For a model trained on arrays: its columns by name if it knows them, else by position."""
         model = self.model
-        kind: Any = "text" if model.classes is not None and model.classes.dtype.kind not in "iuf" else "number"
+        kind: Any = "number" if model.classes is None or type(model.classes.tolist()[0]) in (int, float) else "text"
         if model.feature_names:
             columns = tuple(Column(name=name, role="number") for name in model.feature_names)
             return Schema(format="table", columns=columns, header=True, width=0, target_kind=kind)
@@ -80,7 +80,7 @@ class SavedModel:
         # Further columns add nothing to a dot product with a training row, but they do to k(x, x).
         kernel, known = model.kernel, X[:, : model.width]
         return model.formulation.decision(
-            model._w_dot_phi(known),
+            model.w_dot_phi(known),
             model.scalars,
             lambda: kernel.diagonal(X) if isinstance(kernel, Polynomial) or model.w is None else squared_norms(X),
         )

@@ -50,7 +50,7 @@ def suited(X: Matrix, memory: float) -> Matrix:
     return X
 
 
-def feature_space(kernel: Kernel, X: Matrix, balanced: bool, memory: float) -> Space:
+def feature_space(kernel: Kernel, X: Matrix, balanced: bool, memory: float, K: Array | None = None) -> Space:
     n, d = X.shape
     dimension = kernel.dimension(d)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -63,7 +63,8 @@ def feature_space(kernel: Kernel, X: Matrix, balanced: bool, memory: float) -> S
                 features = features - origin
             space = Space(FeatureGram(features), origin)
         else:
-            space = Space(StoredGram(X) if isinstance(kernel, Precomputed) else implicit_gram(kernel, X, memory))
+            K = X if isinstance(kernel, Precomputed) else K
+            space = Space(implicit_gram(kernel, X, memory) if K is None else StoredGram(K))
     largest = np.abs(space.gram.diagonal).max()
     if not largest < _LARGEST or 0 < largest < _SMALLEST:
         raise InputError(f"k(x, x) reaches {largest:.3g}, which is out of float64's reach. Scale the features.")
