@@ -23,7 +23,9 @@ def dense(X: Matrix) -> Array:
 
 
 def squared_norms(X: Matrix) -> Array:
-    return X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    if sparse.issparse(X):
+        return sparse.csr_array((X.data**2, X.indices, X.indptr), X.shape) @ np.ones(X.shape[1], X.dtype)
+    return np.einsum("ij,ij->i", X, X)
 
 
 def as_matrix(X: Any, name: str = "X") -> Matrix:

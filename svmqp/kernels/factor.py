@@ -11,6 +11,8 @@ from scipy.linalg import lapack, solve_triangular
 from svmqp.arrays import EPS, Array, Matrix
 from svmqp.kernels.gram import Gram, StoredGram
 
+_PROBE = 800  # rows
+
 
 @dataclass(frozen=True)
 class Factor:
@@ -27,10 +29,13 @@ class Factor:
         return expansion
 
 
-def pivoted_cholesky(K: Array, tolerance: float) -> tuple[Array, Array]:
-    """(R, order) with K[order, order] ≈ RᵀR, stopping at the first pivot below `tolerance`."""
-    R, order, rank, _ = lapack.dpstrf(K.T, tol=tolerance)
-    return np.triu(R[:rank]), order.astype(np.intp) - 1
+def pivoted_cholesky(K: Array, tolerance: float) -> tuple[Array, Array, int]:
+    """(R, order, rank) with K[order, order] ≈ UᵀU, for U the upper triangle of R's first `rank` rows.
+
+    It stops at the first pivot below `tolerance`, and overwrites K.
+    """
+    R, order, rank, _ = lapack.dpstrf(K.T, tol=tolerance, overwrite_a=True)
+    return R, order.astype(np.intp) - 1, rank
 
 
 def factor(gram: Gram, tolerance: float = 1e-12, most: int | None = None) -> Factor | None:
@@ -40,10 +45,14 @@ def factor(gram: Gram, tolerance: float = 1e-12, most: int | None = None) -> Fac
         return Factor(gram.features) if narrow else None
     n, floor = gram.n, max(tolerance, 4 * EPS) * max(gram.diagonal.max(), np.finfo(float).tiny)
     if most is None:
-        R, order = pivoted_cholesky(gram.matrix(), floor)
-        features = np.zeros((n, max(len(R), 1)))
-        features[order, : len(R)] = R.T
-        return Factor(features, order[: len(R)])
+        R, order, rank = pivoted_cholesky(gram.matrix().copy(), floor)
+        features = np.zeros((n, max(rank, 1)))
+        features[order, :rank] = np.triu(R[:rank]).T
+        return Factor(features, order[:rank])
+    if n > 4 * _PROBE:  # a sample shows a high rank at little cost
+        some = np.linspace(0, n - 1, _PROBE).astype(np.intp)
+        if pivoted_cholesky(gram.block(some, some), floor)[2] > min(most, 0.7 * _PROBE):
+            return None
     # One row of K at a time, so that the cost is that of the columns found and K is never formed.
     R, rest, pivots, everything = np.zeros((most + 1, n)), gram.diagonal.copy(), [], np.arange(n)
     while rest[pivot := int(rest.argmax())] > floor:

@@ -16,7 +16,7 @@ from scipy import sparse
 from svmqp import threads
 from svmqp.arrays import EPS, Array, Matrix, dense, squared_norms
 from svmqp.kernels import products
-from svmqp.kernels.functions import Kernel
+from svmqp.kernels.functions import Kernel, Polynomial
 
 _CACHED_FROM = 96  # with fewer terms in a kernel value, computing it again beats fetching it
 
@@ -25,7 +25,7 @@ class Gram(ABC):
     diagonal: Array
     features: Matrix | None = None  # Φ, where φ is explicit
     rough = False  # whether `single=True` really works in float32, and so is faster and less exact
-    _last: tuple[Array, Array] | None = None
+    _last: tuple[Array, Array, float] | None = None
 
     @property
     def n(self) -> int:
@@ -48,12 +48,16 @@ class Gram(ABC):
         return beta
 
     def values(self, w: Array) -> Array:
-        """Φw in float64. The polish and the certificate ask for the same one, so the last is kept."""
-        last = self._last
-        if last is None or not np.array_equal(last[0], w):
-            support = np.flatnonzero(w)
-            self._last = last = w.copy(), self.times(np.arange(self.n), support, w[support])
-        return last[1]
+        """Φw in float64. The last one is kept, and amended if w differs from it in only a few small steps."""
+        known, values, travelled = self._last or (0 * w, np.zeros(self.n), 0.0)
+        changed, support = np.flatnonzero(w != known), np.flatnonzero(w)
+        if len(changed):
+            travelled += float(np.linalg.norm(w - known))
+            if 2 * len(changed) > len(support) or travelled > np.linalg.norm(w):
+                known, values, changed, travelled = 0 * w, np.zeros(self.n), support, 0.0
+            values = values + self.times(np.arange(self.n), changed, (w - known)[changed])
+            self._last = w.copy(), values, travelled
+        return values
 
     def norm_squared(self, w: Array) -> float:
         return float(w @ self.values(w))
@@ -80,11 +84,17 @@ class FeatureGram(Gram):
     def __init__(self, features: Matrix) -> None:
         self.features, self.diagonal = features, squared_norms(features)
 
+    @cached_property
+    def _sparse_products(self) -> Gram | None:
+        """The compiled tiles multiply sparse rows several times faster than SciPy does."""
+        large = sparse.issparse(self.features) and self.n > products.SMALL
+        return ComputedGram(Polynomial(1, 1.0), self.features) if large else None
+
     def block(self, rows: Array, columns: Array, single: bool = False) -> Array:
+        if self._sparse_products:
+            return self._sparse_products.block(rows, columns, single)
         left = self.features[rows]
         right = left if rows is columns else self.features[columns]
-        if sparse.issparse(left) and left.nnz > 0.03 * np.prod(left.shape):
-            left, right = dense(left), dense(right)
         return np.ascontiguousarray(dense(left @ right.T), np.float32 if single else float)
 
     def times(self, rows: Array, columns: Array, coef: Array, single: bool = False) -> Array:
@@ -138,7 +148,7 @@ class ComputedGram(Gram):
     def __init__(self, kernel: Kernel, X: Matrix) -> None:
         self.kernel, self.X, self.diagonal = kernel, X, kernel.diagonal(X)
         # float32 must hold the kernel's values, and tell near rows apart at the kernel's scale.
-        self.rough = bool(kernel.metric) and 1e-15 < self.diagonal.max() < 1e15 and self._reach() < 1e5
+        self.rough = bool(kernel.metric) and 1e-15 < self.diagonal.max() < 1e15 and (kernel.metric == 'dot' or self._reach() < 1e5)
 
     def _reach(self) -> float:
         power = 1 if self.kernel.metric == "cityblock" else 2
@@ -149,7 +159,7 @@ class ComputedGram(Gram):
     def _single(self) -> Matrix:
         shift = self.kernel.strictly_definite and not sparse.issparse(self.X)
         with np.errstate(over="ignore"):
-            return (self.X - self.X[0] if shift else self.X).astype(np.float32)
+            return (self.X - self.X[:: self.n // 64 + 1].mean(axis=0) if shift else self.X).astype(np.float32)
 
     def _data(self, single: bool) -> Matrix:
         return self._single if single and self.rough else self.X
@@ -164,7 +174,7 @@ class ComputedGram(Gram):
         return out.astype(np.float32, copy=False) if single else out
 
     def times(self, rows: Array, columns: Array, coef: Array, single: bool = False) -> Array:
-        X = self._data(single)
+        X, (columns, coef) = self._data(single), products.interleaved(columns, coef)
         return products.product(self.kernel, X, rows, X[columns], coef, compiled=True)
 
 
@@ -217,7 +227,7 @@ def _gather(K: Array, slots: Array, columns: Array, single: bool) -> Array:
 
 def _combine(K: Array, slots: Array, coef: Array, columns: Array) -> Array:
     """coef @ K[slots, columns]"""
-    out = np.zeros(K.shape[1])
+    out, (slots, coef) = np.zeros(K.shape[1]), products.interleaved(slots, coef)
     if K.shape[1] <= products.SMALL or not _tiles_loaded():
         for first in range(0, len(slots), 256):
             out += coef[first : first + 256] @ K[slots[first : first + 256]]

@@ -11,10 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from svmqp import threads
-from svmqp.arrays import Array, Matrix
+from svmqp.arrays import Array, Matrix, squared_norms
 from svmqp.kernels.functions import Kernel
 
 SMALL = 300  # up to this many rows a problem uses NumPy alone, and so never waits for a compilation
+_EXPANDED_FROM, _NEAR = 7, 128  # the features, and the largest γ‖z‖², for expanding a squared distance
 _NUMPY_BLOCK = 2**19  # kernel values held at once
 _SHARED_FROM, _LONGEST_PIECE = 3e6, 1e9  # in multiply-adds
 
@@ -25,6 +26,15 @@ def pieces(rows: int, work_per_row: float) -> list[tuple[int, int]]:
     count = 1 if work < _SHARED_FROM else max(min(work / _SHARED_FROM + 1, 4 * threads.count()), work / _LONGEST_PIECE)
     size = 64 * (int(rows / count / 64) + 1)
     return [(first, min(first + size, rows)) for first in range(0, rows, size)]
+
+
+def interleaved(columns: Array, coef: Array) -> tuple[Array, Array]:
+    """The terms of a sum, ordered so that their signs alternate. Partial sums, and so errors, stay small."""
+    if len(coef) <= 128:
+        return columns, coef
+    up, down = np.cumsum(np.maximum(coef, 0)), np.cumsum(np.maximum(-coef, 0))
+    order = np.argsort(np.where(coef > 0, up, down), kind="stable")
+    return columns[order], coef[order]
 
 
 def fill(kernel: Kernel, X: Matrix, rows: Array, Z: Matrix, out: Array, slots: Array, *, compiled: bool) -> None:
@@ -55,9 +65,13 @@ def _evaluate(
 
     metric, gamma = tiles.METRICS.index(kernel.metric), float(kernel.gamma)
     formula = (metric, gamma, float(getattr(kernel, "coef0", 0)), getattr(kernel, "degree", 1))
+    squares = np.zeros(0, X.dtype)
+    if kernel.metric == "sqeuclidean" and (sparse.issparse(Z) or Z.shape[1] >= _EXPANDED_FROM):
+        squares = squared_norms(Z)
+        squares = squares if sparse.issparse(Z) or gamma * squares.max() <= _NEAR else squares[:0]
     if sparse.issparse(X):
         d, terms = X.shape[1], Z.nnz
-        if d > terms:  # only the columns in use need a place in the panel
+        if d > max(terms, 2**14):  # only the columns in use need a place in the panel
             used, columns = np.unique(np.concatenate([X.indices, Z.indices]), return_inverse=True)
             d, x_columns, z_columns = len(used), columns[: X.nnz], columns[X.nnz :]
         else:
@@ -65,12 +79,12 @@ def _evaluate(
         x, z = _parts(X, x_columns), _parts(Z, z_columns)
 
         def task(span: tuple[int, int]) -> None:
-            tiles.sparse_tiles(x, rows, *span, z, formula, coef, slots, out, d)
+            tiles.sparse_tiles(x, rows, *span, z, squares, formula, coef, slots, out, d)
     else:
         terms = Z.size
 
         def task(span: tuple[int, int]) -> None:
-            tiles.dense_tiles(X, rows, *span, Z, formula, coef, slots, out)
+            tiles.dense_tiles(X, rows, *span, Z, squares, formula, coef, slots, out)
 
     threads.share(task, pieces(len(rows), (terms + 12 * Z.shape[0]) * X.dtype.itemsize / 8))
 

@@ -2,7 +2,8 @@
 
 A panel of rows of X is transposed so that each feature is one vector, and every row of Z is run
 against it. The kernel values are either stored, or multiplied by `coef` and summed without ever
-reaching memory. Dense distances are sums of differences, so nothing cancels.
+reaching memory. A dense squared distance is ‖x‖² + ‖z‖² − 2x·z, which takes half the operations,
+only where the rows are so near the origin that little cancels; elsewhere it is a sum of differences.
 """
 
 from __future__ import annotations
@@ -53,29 +54,34 @@ def _put(out: Array, row: int, start: int, count: int, values: Any, spare: Array
 
 @compiled
 def dense_tiles(
-    X: Array, rows: Array, first: int, last: int, Z: Array, formula: Formula, coef: Array, slots: Array, out: Array
+    X: Array, rows: Array, first: int, last: int, Z: Array, z_squares: Array, formula: Formula, coef: Array, slots: Array, out: Array
 ) -> None:
-    """For p in first…last: out[slots[j], p] = k(Z[j], X[rows[p]]) or, given `coef`, their weighted sum."""
+    """For p in first…last: out[slots[j], p] = k(Z[j], X[rows[p]]) or, given `coef`, their weighted sum.
+
+    `z_squares` holds each ‖z‖² if squared distances are to be expanded, and else is empty.
+    """
     width, d, m, metric = BYTES // X.itemsize, X.shape[1], Z.shape[0], formula[0]
     panel, spare = np.zeros((d, width), X.dtype), np.empty(width, X.dtype)
+    expanded = len(z_squares) > 0
+    metric = 2 if expanded else metric
     for start in range(first, last, width):
         count = min(width, last - start)
         for lane in range(count):
             row = rows[start + lane]
             for k in range(d):
                 panel[k, lane] = X[row, k]
-        total = full(X, 0)
+        total = x_squares = full(X, 0)
+        for k in range(d if expanded else 0):
+            x_squares = x_squares + load(panel, k * width) * load(panel, k * width)
         for j in range(0, m, 4):
             j1, j2, j3 = min(j + 1, m - 1), min(j + 2, m - 1), min(j + 3, m - 1)
             a = b = c = e = full(X, 0)
             for k in range(d):
                 x = load(panel, k * width)
-                a = _add_term(a, x, Z[j, k], metric)
-                b = _add_term(b, x, Z[j1, k], metric)
-                c = _add_term(c, x, Z[j2, k], metric)
-                e = _add_term(e, x, Z[j3, k], metric)
+                a, b = _add_term(a, x, Z[j, k], metric), _add_term(b, x, Z[j1, k], metric)
+                c, e = _add_term(c, x, Z[j2, k], metric), _add_term(e, x, Z[j3, k], metric)
             for i in range(j, min(j + 4, m)):
-                value = _finish(a, formula)
+                value = _finish(x_squares + z_squares[i] - a * 2 if expanded else a, formula)
                 a, b, c = b, c, e
                 if len(coef):
                     total = total + value * coef[i]
@@ -87,16 +93,13 @@ def dense_tiles(
 
 @compiled
 def sparse_tiles(
-    X: Csr, rows: Array, first: int, last: int, Z: Csr, formula: Formula, coef: Array, slots: Array, out: Array, d: int
+    X: Csr, rows: Array, first: int, last: int, Z: Csr, z_squares: Array, formula: Formula, coef: Array, slots: Array, out: Array, d: int
 ) -> None:
     """`dense_tiles` for sparse rows. A distance starts as that from x to 0, and z's entries amend it."""
     (values, columns, ends), (z_values, z_columns, z_ends), metric = X, Z, formula[0]
     width, m = BYTES // values.itemsize, len(z_ends) - 1
     panel, spare = np.zeros((d, width), values.dtype), np.empty(width, values.dtype)
-    z_squares, origin = np.zeros(m, values.dtype), np.zeros(width, values.dtype)
-    for j in range(m if metric == 0 else 0):
-        for k in range(z_ends[j], z_ends[j + 1]):
-            z_squares[j] += z_values[k] * z_values[k]
+    origin = np.zeros(width, values.dtype)
     for start in range(first, last, width):
         count = min(width, last - start)
         for lane in range(count):

@@ -21,7 +21,7 @@ def descend(face: Face, tolerance: Array, step_taken: Callable[[], bool]) -> Non
     """Move `face.x` until no violation exceeds `tolerance`, or until `step_taken` returns false."""
     _settle(face, step_taken)
     floor = 1.0  # in units of the tolerance; it rises when a violation proves to be rounding
-    while True:
+    for _ in range(100 + 3 * len(tolerance)):  # by then the factor is worth making afresh
         excess = face.qp.violation(face.x, face.reduced) / tolerance
         excess[face.members] = 0
         j = int(excess.argmax())

@@ -16,6 +16,7 @@ from scipy.linalg import lapack
 from svmqp import threads
 from svmqp.arrays import EPS, Array, Matrix
 from svmqp.kernels.factor import pivoted_cholesky
+from svmqp.kernels.products import SMALL
 from svmqp.statements.newton import FeatureNewton
 from svmqp.statements.qp import DualQP
 
@@ -72,11 +73,13 @@ def _stiffness(qp: DualQP, x: Array, reduced: Array, curvature: float) -> float:
 class CholeskyFace(Face):
     """Keeps RᵀR = H + ρAᵀA on the members, which is definite exactly when H is on the null space of A.
 
-    R is updated as members come and go. Those least likely to leave come first, so that it is cheap.
+    R is updated as members come and go. The free variables must come first in H.
     """
 
-    def __init__(self, qp: DualQP, x: Array, reduced: Array, H: Array, free: Array) -> None:
+    def __init__(self, qp: DualQP, x: Array, reduced: Array, H: Array, free: Array, flat: float) -> None:
+        """A curvature below `flat`, relative to the terms that it comes from, counts as none."""
         super().__init__(qp, x, reduced)
+        self.flat, self.first_free = flat, len(free)
         self.H, self.rho = H, _stiffness(qp, x, reduced, float(H.diagonal().mean()))
         self.R = np.zeros((0, 0), order="F")
         self.members = free
@@ -87,9 +90,8 @@ class CholeskyFace(Face):
         self._couple()
 
     def _block(self, free: Array) -> Array:
-        G, A = self.H.take(free, 0).take(free, 1), self.qp.A[:, free]
-        G += self.rho if len(A) == 1 and (A == 1).all() else (self.rho * A.T) @ A
-        return G
+        H, A = self.H[: len(free), : len(free)], self.qp.A[:, free]
+        return H + (self.rho if len(A) == 1 and (A == 1).all() else (self.rho * A.T) @ A)
 
     def _factor(self, free: Array) -> None:
         G = self._block(free)
@@ -99,9 +101,9 @@ class CholeskyFace(Face):
             G = self._block(free)
             G /= sizes
             G /= sizes[:, None]
-            R, order = pivoted_cholesky(G, 1e-11)
-            basic = order[: len(R)]
-            self.R, self.members = np.asfortranarray(R[:, : len(R)] * sizes[basic]), free[basic]
+            self.R, order, rank = pivoted_cholesky(G, 1e-11)
+            self.R *= sizes[order]
+            self.members = order[:rank]
 
     def _solve(self, right: Array, transposed: bool = False) -> Array:
         if not right.size:
@@ -132,7 +134,7 @@ class CholeskyFace(Face):
             return Move(index, np.zeros(len(index)), lam, None, a @ lam)
         lam = self.inverse @ h
         p = np.append(-self._solve(c + self.Y @ lam), 1)
-        curvature, noise = rest + h @ lam, 4 * EPS * (p**2 @ (self.H.diagonal()[index] + self.rho))
+        curvature, noise = rest + h @ lam, self.flat * (p**2 @ (self.H.diagonal()[index] + self.rho))
         return Move(index, p, lam, None, curvature if curvature > noise else 0)
 
     def add(self, j: int) -> None:
@@ -146,7 +148,11 @@ class CholeskyFace(Face):
 
     def drop(self, position: int) -> None:
         R, k, m = self.R, position, len(self.members)
-        if k < m - 1:
+        if m > 2 * SMALL:
+            from svmqp.kkt.givens import delete_column
+
+            delete_column(R.T, k, m)
+        elif k < m - 1:
             rest = R[k + 1 : m, k + 1 : m]
             rest = lapack.dtpqrt(0, min(16, len(rest)), rest, R[k : k + 1, k + 1 : m])[0]
             R[:k, k : m - 1], R[k : m - 1, k : m - 1] = R[:k, k + 1 : m], rest
@@ -162,8 +168,13 @@ class CholeskyFace(Face):
             change = self.H @ p if 4 * len(move.index) > len(p) else p[move.index] @ self.H[move.index]
             self.reduced += change + (step * move.lam) @ self.qp.A
             return
-        others = np.delete(np.arange(len(p)), self.members)  # the members' change is known
-        self.reduced[others] += self.H[others] @ p + (step * move.lam) @ self.qp.A[:, others]
+        # The members' change is known. The others are the last rows of H, and those that have left.
+        tail, known = self.first_free, self.reduced[self.members]
+        left = np.setdiff1d(np.arange(tail), self.members, assume_unique=True)
+        self.reduced += (step * move.lam) @ self.qp.A
+        self.reduced[tail:] += self.H[tail:] @ p
+        self.reduced[left] += self.H[left] @ p
+        self.reduced[self.members] = known
         if move.index is self.members:
             self.reduced[self.members] *= 1 - step
 

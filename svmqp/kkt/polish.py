@@ -104,13 +104,16 @@ def _choose(qp: DualQP, gram: Gram, x: Array, free: Array, reduced: Array, ridge
     if qp.has_slack:
         urge[-1] = np.inf
     others = qp.size - count - extra
-    return np.sort(np.argpartition(urge, others)[others:]) if others > 0 else np.arange(qp.size)
+    return np.argpartition(urge, others)[others:] if others > 0 else np.arange(qp.size)
 
 
 def _solve_part(
     qp: DualQP, gram: Gram, at: Iterate, chosen: Array, ridge: bool, careful: bool, step_taken: Callable[[], bool]
 ) -> None:
-    part, x, features = qp.part(chosen, at.x), at.x[chosen], gram.features
+    # Those least likely to leave the basis come first, which makes the factor cheap to update.
+    depth = np.minimum(at.x - qp.lower, qp.upper - at.x)[chosen]
+    chosen, free = chosen[np.argsort(-depth, kind="stable")], np.arange(np.count_nonzero(depth))
+    part, x, features = qp.part(chosen), at.x[chosen], gram.features
     if features is None:
         support = np.flatnonzero(at.w)
         values = gram.times(part.row, support, at.w[support])
@@ -118,15 +121,15 @@ def _solve_part(
         features = features[part.row]
         values = features @ at.w
     reduced = qp.kappa * part.sign * values + part.q + part.D * x + at.lam @ part.A
-    depth = np.minimum(x - part.lower, part.upper - x)
-    free = np.argsort(-depth, kind="stable")[: np.count_nonzero(depth)]
     face: Face
     if ridge:
         face = RidgeFace(part, x, reduced, features, free)
     elif features is not None and (careful or (features.shape[1] <= _FEW_FEATURES and not qp.D.any())):
         face = QRFace(part, x, reduced, dense(features), free)
     else:
-        face = CholeskyFace(part, x, reduced, part.hessian(gram.block(part.row, part.row)), free)
+        # A kernel's spectrum fades away gradually, but explicit features have a rank.
+        flat = (4 if features is None else 1024) * EPS
+        face = CholeskyFace(part, x, reduced, part.hessian(gram.block(part.row, part.row)), free, flat)
     tolerance = _ROUNDING * gradient_noise(qp, gram, at)[chosen]
     try:
         descend(face, tolerance, step_taken)

@@ -31,7 +31,7 @@ def beta_is_unique(problem: Problem, x: Array, w: Array) -> bool:
     if not 0 < len(movable) <= _MOST_ON_MARGIN:
         return not len(movable)
 
-    part = qp.part(movable, x)
+    part = qp.part(movable)
     H = part.hessian(gram.block(part.row, part.row))
     H /= H.diagonal().max() or 1
     H += part.A.T @ part.A / len(movable)

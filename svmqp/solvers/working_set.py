@@ -8,7 +8,6 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,6 +24,8 @@ if TYPE_CHECKING:
 TOLERANCE = 1e-4  # of the violation, relative to the margin: near enough for the polish to finish quickly
 _UNPOLISHED = 1e-11  # the same, where there are too many free variables for the polish
 _BLOCK, _LARGEST_BLOCK = 512, 1536
+_GROW, _WHOLE, _LARGEST_WHOLE, _POOL, _INNER = 1.5, 2, 4096, 0.4, 10
+_LOW, _HIGH = 0.25, 0.5
 _PATIENCE = 100  # pair steps for each variable, before the method counts as stalled
 
 
@@ -53,7 +54,7 @@ class WorkingSet(Backend):
                 status = "user_limit"
                 break
             if search.steps > _PATIENCE * (qp.size + 1000) * (1 if search.free <= problem.most_free else 20):
-                status = "stalled"
+                status = "stalled" if violation > 0.03 else "optimal_inaccurate"
                 break
         search.restore()
         objective = -search.objective - problem.structure.constant
@@ -67,7 +68,7 @@ class Search:
     def __init__(self, qp: DualQP, gram: Gram, x: Array) -> None:
         self.qp, self.gram, self.x, self.lam = qp, gram, x.copy(), np.zeros(len(qp.A))
         self.single = 1e-12 < np.abs(gram.diagonal).max() < 1e12
-        self.steps = self.free = 0
+        self.steps, self.free, self.widening, self.random = 0, 0, 1.0, np.random.default_rng(0)
         self.aside: list[tuple[Array, Array]] = []  # rows, and β when they were set aside
         self.groups = list(qp.groups)
         loose = np.flatnonzero(~qp.A[:, : qp.size - qp.has_slack].any(axis=0))
@@ -97,7 +98,7 @@ class Search:
     def activate(self, groups: list[Array]) -> None:
         qp, self.active = self.qp, np.concatenate(groups)
         self.ends = np.cumsum([0, *map(len, groups)])
-        self.part = replace(qp, **{k: getattr(qp, k)[self.active] for k in ("row", "sign", "q", "D", "lower", "upper")})
+        self.part = qp.part(self.active)
         self.rows = self.active if qp.plain else np.flatnonzero(np.bincount(self.part.row, minlength=qp.n))
         self.kept = np.zeros(0, np.intp)  # positions of the last block's free variables
 
@@ -131,7 +132,7 @@ class Search:
                 continue
             yield violation / (margin or violation)
             if not self.shrink(spans, limits, rising, falling):
-                self.improve(self.choose(spans, limits, rising, falling), x, g, max(wanted / 2, violation / 10))
+                self.improve(self.choose(spans, limits, rising, falling), x, g, wanted, max(wanted / 2, violation / _INNER))
 
     def shrink(self, spans: list[slice], limits: list[tuple[float, float]], rising: Array, falling: Array) -> bool:
         """Set aside the variables that are in no violating pair, if that is many of them."""
@@ -150,20 +151,24 @@ class Search:
         self, spans: list[slice], limits: list[tuple[float, float]], rising: Array, falling: Array
     ) -> list[Array]:
         """For each group, the worst violators on both sides, and the free variables of the last block."""
-        size = int(np.clip(1.5 * self.free, _BLOCK, _LARGEST_BLOCK))
-        if len(self.active) <= 1.25 * size:
+        size = int(np.clip(_GROW * self.free, _BLOCK, _LARGEST_BLOCK))
+        if len(self.active) <= max(1.25 * size, min(_WHOLE * self.free, _LARGEST_WHOLE)):
             return [np.arange(s.start, s.stop) for s in spans]
         kept = self.kept[: int(0.7 * size)]
         each, chosen = (size - len(kept)) // (2 * len(spans)), np.zeros(len(self.active), bool)
         rising[kept] = falling[kept] = np.inf
         chosen[kept] = True
-        for s in spans:
-            for side in (rising[s], falling[s]):
-                worst = np.argpartition(side, each)[:each] if len(side) > each else np.arange(len(side))
+        for s, (low, high) in zip(spans, limits, strict=True):
+            for side, level in ((rising[s], high), (falling[s], -low)):
+                # The very worst lie close together, and one step cures them all: so take them from a wider pool.
+                pool = int(min(max(each, min(self.widening * each, _POOL * np.count_nonzero(side < level))), len(side)))
+                worst = np.argpartition(side, pool - 1)[:pool] if pool else np.zeros(0, np.intp)
+                if pool > each:
+                    worst = np.append(self.random.choice(worst, each - 1, replace=False), side.argmin())
                 chosen[s.start + worst[side[worst] < np.inf]] = True
         return [s.start + np.flatnonzero(chosen[s]) for s in spans]
 
-    def improve(self, groups: list[Array], x: Array, g: Array, tolerance: float) -> None:
+    def improve(self, groups: list[Array], x: Array, g: Array, wanted: float, tolerance: float) -> None:
         from svmqp.lanes import BYTES
         from svmqp.solvers.smo import smo
 
@@ -176,11 +181,13 @@ class Search:
         for first, group in zip(ends, groups, strict=False):
             block[first : first + len(group)], real[first : first + len(group)] = group, True
         rows, old = part.row[block], x[block]
-        H = replace(part, sign=part.sign[block], D=part.D[block]).hessian(self.gram.block(rows, rows, self.single))
+        H = part.part(block).hessian(self.gram.block(rows, rows, self.single))
         lower, upper = np.where(real, part.lower[block], old), np.where(real, part.upper[block], old)
         slopes = g[block] + np.repeat(np.append(self.lam, [0] * partner), np.diff(ends))
         if partner:
             H[-1], H[:, -1], slopes[-1], lower[-1], upper[-1] = 0, 0, 0, -np.inf, np.inf
+        if len(self.active) <= len(block):  # nothing is outside the block, so there is no cause to stop early
+            tolerance = max(wanted / 2, tolerance / 30)
         new, after = old.copy(), slopes.astype(dtype)
         self.steps += 1 + smo(H, after, new, lower, upper, ends, tolerance, 20 * len(block))
 
@@ -190,6 +197,8 @@ class Search:
             self.steps, self.single = self.steps if self.single else sys.maxsize, False
             self.recompute()
             return
+        moved = np.count_nonzero(new != old) / len(new)
+        self.widening = float(np.clip(self.widening * (2 if moved < _LOW else 0.5 if moved > _HIGH else 1), 1, 64))
         self.objective += (new - old) @ (slopes + after)[real] / 2
         self.total += np.abs(new).sum() - np.abs(old).sum()
         self.x[self.active[block]] = new

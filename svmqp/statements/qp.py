@@ -72,19 +72,18 @@ class DualQP:
         K.reshape(-1)[:: len(K) + 1] += self.D
         return K
 
-    def part(self, chosen: Array, x: Array) -> DualQP:
-        """The `chosen` variables, in ascending order, with the others held where `x` has them.
-
-        The held variables' share of β is left for the caller to add.
-        """
-        fields = {name: getattr(self, name)[chosen] for name in ("row", "sign", "q", "D", "lower", "upper")}
-        A, has_slack = self.A[:, chosen], self.has_slack and self.size - 1 in chosen[-1:]
-        return replace(self, **fields, A=A, r=self.r - self.A @ x + A @ x[chosen], has_slack=has_slack)
+    def part(self, chosen: Array) -> DualQP:
+        """The `chosen` variables alone. The others' share of β and of Ax is the caller's to allow for."""
+        arrays = (values[chosen] for values in (self.row, self.sign, self.q, self.D, self.lower, self.upper))
+        return DualQP(self.n, self.kappa, *arrays, self.A[:, chosen], self.r, False)  # type: ignore[call-arg, arg-type]
 
     def cold_start(self) -> Array:
         """A feasible point with few non-zero entries, spread over the data."""
-        shuffled = np.random.default_rng(0).random(self.size) if self.r.any() else 0
-        return self.project(np.zeros(self.size), self.q if np.ptp(self.q) else self.q + shuffled)
+        if not self.r.any():
+            return self.project(np.zeros(self.size))
+        # Variables of one row are filled together, so that they cancel in β if they can.
+        order = np.random.default_rng(0).random(self.n)[self.row]
+        return self.project(np.zeros(self.size), np.where(self.upper > 0, order, -order))
 
     def project(self, x: Array, gradient: Array | None = None) -> Array:
         """A feasible point near x. It moves the variables between their bounds, and others only if it must."""
