@@ -16,7 +16,7 @@ from svmqp.kernels import Precomputed, products
 from svmqp.model import Model
 
 SHAPES = ("ovr", "ovo")
-_HELD = 2**19  # kernel values, or scores, that one core holds at once
+_HELD = 2**20  # kernel values, or scores, that one core holds at once
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,6 +67,8 @@ class VotingModel(Model):
             count = self.coef.shape[1]
             held = max(held, count / 4 if sparse.issparse(self.vectors) else max(count, self.width))
         step = 64 * int(np.clip(_HELD / 64 / held, 1, 64))
+        if n > 64:  # enough bands to keep every core busy
+            step = min(step, products.pieces(n, held * (self.width + 12))[0][1])
         scores, out = self._scorer(n), np.empty((n, *like.shape[1:]), like.dtype)
 
         def band(first: int) -> None:
