@@ -167,7 +167,7 @@ def _runs(
             continue
         methods.append(chosen.name)
         run = chosen.backend.run(problem, run_side, chosen, monitor, start)
-        if run.status == "stalled" and auto.gives_way(chosen):
+        if run.status == "stalled" and auto.gives_way(problem, chosen):
             stalled.append((chosen, run_side, run))
         else:
             yield chosen, run_side, run

@@ -11,7 +11,7 @@ from scipy.linalg import lapack, solve_triangular
 from svmqp.arrays import EPS, Array, Matrix
 from svmqp.kernels.gram import Gram, StoredGram
 
-_PROBE = 800  # rows
+_PROBE, LOW_RANK = 800, 560  # the rows sampled for K's rank, and the most that they can vouch for
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,12 @@ def pivoted_cholesky(K: Array, tolerance: float) -> tuple[Array, Array, int]:
     return R, order.astype(np.intp) - 1, rank
 
 
+def sampled_rank(gram: Gram, tolerance: float = 1e-12) -> int:
+    """The rank of K on a sample of the rows, which shows a high rank at little cost."""
+    some = np.linspace(0, gram.n - 1, min(_PROBE, gram.n)).astype(np.intp)
+    return pivoted_cholesky(gram.block(some, some), tolerance * gram.diagonal.max())[2]
+
+
 def factor(gram: Gram, tolerance: float = 1e-12, most: int | None = None) -> Factor | None:
     """Φ itself or a pivoted Cholesky factor; `None` if that has over `most` columns."""
     if gram.features is not None:
@@ -49,10 +55,8 @@ def factor(gram: Gram, tolerance: float = 1e-12, most: int | None = None) -> Fac
         features = np.zeros((n, max(rank, 1)))
         features[order, :rank] = np.triu(R[:rank]).T
         return Factor(features, order[:rank])
-    if n > 4 * _PROBE:  # a sample shows a high rank at little cost
-        some = np.linspace(0, n - 1, _PROBE).astype(np.intp)
-        if pivoted_cholesky(gram.block(some, some), floor)[2] > min(most, 0.7 * _PROBE):
-            return None
+    if n > 4 * _PROBE and sampled_rank(gram, tolerance) > min(most, LOW_RANK):
+        return None
     # One row of K at a time, so that the cost is that of the columns found and K is never formed.
     R, rest, pivots, everything = np.zeros((most + 1, n)), gram.diagonal.copy(), [], np.arange(n)
     while rest[pivot := int(rest.argmax())] > floor:

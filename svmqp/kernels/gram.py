@@ -85,19 +85,24 @@ class FeatureGram(Gram):
         self.features, self.diagonal = features, squared_norms(features)
 
     @cached_property
-    def _sparse_products(self) -> Gram | None:
-        """The compiled tiles multiply sparse rows several times faster than SciPy does."""
-        large = sparse.issparse(self.features) and self.n > products.SMALL
-        return ComputedGram(Polynomial(1, 1.0), self.features) if large else None
+    def _blocks(self) -> Gram | None:
+        """A faster source of blocks: the compiled tiles for sparse rows, or K itself if it is smaller than Φ."""
+        n, d = self.features.shape
+        if sparse.issparse(self.features):
+            return ComputedGram(Polynomial(1, 1.0), self.features) if n > products.SMALL else None
+        with threads.parallel_blas(n * n * d > 1e9 and n <= d):
+            return StoredGram(self.features @ self.features.T) if n <= d else None
 
     def block(self, rows: Array, columns: Array, single: bool = False) -> Array:
-        if self._sparse_products:
-            return self._sparse_products.block(rows, columns, single)
+        if self._blocks:
+            return self._blocks.block(rows, columns, single)
         left = self.features[rows]
         right = left if rows is columns else self.features[columns]
         return np.ascontiguousarray(dense(left @ right.T), np.float32 if single else float)
 
     def times(self, rows: Array, columns: Array, coef: Array, single: bool = False) -> Array:
+        if isinstance(self._blocks, StoredGram):
+            return self._blocks.times(rows, columns, coef)
         w = coef @ self.features[columns]
         return self.values(w)[rows] if 4 * len(rows) > self.n else self.features[rows] @ w
 

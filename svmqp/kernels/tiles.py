@@ -44,12 +44,10 @@ def _finish(total: Any, formula: Formula) -> Any:
 
 @compiled
 def _put(out: Array, row: int, start: int, count: int, values: Any, spare: Array) -> None:
-    if count == len(spare):
-        store(out, row * out.shape[1] + start, values)
-    else:
-        store(spare, 0, values)
-        for lane in range(count):
-            out[row, start + lane] = spare[lane]
+    """Store the first `count` lanes. Full vectors are stored in line, because a call costs as much as they do."""
+    store(spare, 0, values)
+    for lane in range(count):
+        out[row, start + lane] = spare[lane]
 
 
 @compiled
@@ -85,6 +83,8 @@ def dense_tiles(
                 a, b, c = b, c, e
                 if len(coef):
                     total = total + value * coef[i]
+                elif count == width:
+                    store(out, slots[i] * out.shape[1] + start, value)
                 else:
                     _put(out, slots[i], start, count, value, spare)
         if len(coef):
@@ -117,6 +117,8 @@ def sparse_tiles(
                 a = load(origin, 0) + (a if metric == 1 else z_squares[j] - a * 2)
             if len(coef):
                 total = total + _finish(a, formula) * coef[j]
+            elif count == width:
+                store(out, slots[j] * out.shape[1] + start, _finish(a, formula))
             else:
                 _put(out, slots[j], start, count, _finish(a, formula), spare)
         if len(coef):

@@ -89,21 +89,38 @@ class CholeskyFace(Face):
         self.Y = self._solve(qp.A[:, self.members].T, transposed=True)  # R⁻ᵀAᵀ
         self._couple()
 
-    def _block(self, free: Array) -> Array:
-        H, A = self.H[: len(free), : len(free)], self.qp.A[:, free]
-        return H + (self.rho if len(A) == 1 and (A == 1).all() else (self.rho * A.T) @ A)
-
     def _factor(self, free: Array) -> None:
-        G = self._block(free)
+        m, A = len(free), self.qp.A[:, free]
+        G, shift = np.empty((m, m)), self.rho if len(A) == 1 and (A == 1).all() else None
+
+        def fill() -> Array:
+            for first in range(0, m, 128):  # the lower triangle is enough
+                band, last = slice(first, min(first + 128, m)), min(first + 128, m)
+                np.add(self.H[band, :last], shift or (self.rho * A[:, band].T) @ A[:, :last], out=G[band, :last])
+            return G.T
+
+        # Repeated rows are the usual cause of a singular G. Setting them apart spares the slow pivoted factor.
+        keys = self.H[:m, :m] @ np.random.default_rng(0).random(m)
+        order = np.argsort(keys, kind="stable")
+        fill()
+        repeats = order[1:][np.diff(keys[order]) <= 1e-12 * np.abs(keys[order[1:]])]
         sizes = np.sqrt(np.maximum(G.diagonal(), np.finfo(float).tiny))
+        G[repeats], G[:, repeats] = 0, 0
+        G[repeats, repeats] = sizes[repeats] ** 2
         self.R, failed = lapack.dpotrf(G.T, overwrite_a=True, clean=False)
-        if failed or (self.R.diagonal() / sizes).min() < 1e-5:
-            G = self._block(free)
-            G /= sizes
-            G /= sizes[:, None]
-            self.R, order, rank = pivoted_cholesky(G, 1e-11)
-            self.R *= sizes[order]
+        if failed or (self.R.diagonal() / sizes).min() < 1e-6:
+            if np.ptp(sizes) > 0.5 * sizes.max():
+                G[:] = np.tril(fill().T) / sizes / sizes[:, None]
+                self.R, order, rank = pivoted_cholesky(G, 1e-11)
+                self.R[:] = np.triu(self.R) * sizes[order]
+            else:
+                self.R, order, rank = pivoted_cholesky(fill().T, 1e-11 * sizes.max() ** 2)
             self.members = order[:rank]
+        elif len(repeats):
+            self.members = np.delete(free, repeats)
+            for k, j in enumerate(self.members.tolist()):
+                if k != j:
+                    self.R[: k + 1, k] = self.R[self.members[: k + 1], j]
 
     def _solve(self, right: Array, transposed: bool = False) -> Array:
         if not right.size:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from scipy import sparse
 
+from svmqp.kernels.factor import LOW_RANK, sampled_rank
 from svmqp.kernels.products import SMALL
 from svmqp.problem import Problem
 from svmqp.solvers.registry import Solver
 
-_STEP_BUDGET = 40_000  # multiply-adds for each row in one interior-point step, beyond which SMO is cheaper
+_STEP_BUDGET = 150_000  # dense multiply-adds for each row in one interior-point step, beyond which SMO is cheaper
+_DENSE_ROWS = 2000  # up to here the interior point can afford to factor K itself
 
 
 def plan(problem: Problem, settings: Solver) -> list[Solver]:
@@ -18,17 +20,17 @@ def plan(problem: Problem, settings: Solver) -> list[Solver]:
     names, features = ["working-set", "interior-point"], problem.gram.features
     if features is not None:
         n, d = features.shape
-        filled = features.nnz / n if sparse.issparse(features) else d / 4  # dense products run faster
-        if filled**2 + d**3 / 50 / n <= _STEP_BUDGET / 4:
+        products = (12 * features.nnz / n) ** 2 if sparse.issparse(features) else d**2  # a sparse one costs more
+        if (products + d**3 / n / 3) / 8 <= _STEP_BUDGET and 2 * d <= n:
             names.reverse()
     if problem.n <= SMALL:  # no compiled code: the polish alone is the second method
         names = ["interior-point"]
     return [Solver(name, **settings.settings) for name in names]
 
 
-def gives_way(solver: Solver) -> bool:
-    """Whether the other method should run before a stalled point is polished.
-
-    A stalled interior point is near the optimum, or on the way to a ray. Stalled SMO can be far from both.
-    """
-    return solver.name == "working-set"
+def gives_way(problem: Problem, solver: Solver) -> bool:
+    """Whether the interior point should run before this solver's stalled point is polished."""
+    gram = problem.gram
+    if solver.name != "working-set":
+        return False
+    return gram.n <= _DENSE_ROWS or gram.features is not None or sampled_rank(gram) <= LOW_RANK
