@@ -114,3 +114,13 @@ def test_the_latex_compiles_without_overflow(tmp_path):
     done = subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, input=b"")
     assert done.returncode == 0, done.stdout[-800:]
     assert b"Overfull" not in done.stdout
+
+
+def test_only_shows_the_chosen_sections_in_every_format():
+    whole, keys = derive("soft-margin"), ("dual", "primal")
+    part = whole.only(*keys)
+    assert part._repr_markdown_() == whole.markdown(*keys)
+    assert (repr(part), part.latex()) == (whole.text(*keys), whole.latex(*keys))
+    assert whole.text() == derive("soft-margin").text()
+    with pytest.raises(svmqp.InputError, match="Did you mean 'dual'"):
+        whole.only("duel")

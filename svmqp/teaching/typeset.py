@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Collection
+from copy import copy
 from typing import NamedTuple
 
 from svmqp.errors import unknown
@@ -43,6 +44,12 @@ class Typeset:
                 raise unknown("section", key, self.sections)
         return [self.sections[key] for key in keys or self.sections]
 
+    def only(self, *keys: str) -> Typeset:
+        """These sections alone, without the title: one step of a derivation, for one cell of a notebook."""
+        part = copy(self)
+        part.title, part.sections = "", dict(zip(keys or self.sections, self._chosen(keys), strict=True))
+        return part
+
     def _rows(self, section: Section, printer: Printer) -> list[tuple[str, str]]:
         """(label, formula), with an empty label where a formula goes on."""
         rows = []
@@ -58,7 +65,7 @@ class Typeset:
         return rows
 
     def text(self, *keys: str) -> str:
-        blocks = [] if keys else [plain(self.title)]
+        blocks = [] if keys or not self.title else [plain(self.title)]
         for section in self._chosen(keys):
             rows = self._rows(section, self._text)
             indent = max((len(label) + 2 for label, _ in rows if label), default=0)
@@ -83,7 +90,7 @@ class Typeset:
 
     def latex(self, *keys: str, document: bool = False) -> str:
         """A fragment that needs amsmath or, with `document`, a whole file for pdflatex."""
-        blocks = [] if keys else [f"\\section*{{{_latex_text(self.title)}}}"]
+        blocks = [] if keys or not self.title else [f"\\section*{{{_latex_text(self.title)}}}"]
         for section in self._chosen(keys):
             formulas = [f"\\[\n{self._aligned(section)}\n\\]"] * bool(section.lines)
             blocks.append("\n".join([f"\\subsection*{{{section.title}}}", *formulas, *map(_latex_text, section.notes)]))
@@ -91,7 +98,7 @@ class Typeset:
         return f"{_PREAMBLE}\\begin{{document}}\n{body}\n\\end{{document}}" if document else body
 
     def markdown(self, *keys: str) -> str:
-        blocks = [] if keys else [f"## {_markdown_text(self.title)}"]
+        blocks = [] if keys or not self.title else [f"## {_markdown_text(self.title)}"]
         for section in self._chosen(keys):
             blocks += [f"### {section.title}", *[f"$$\n{self._aligned(section)}\n$$"] * bool(section.lines)]
             blocks += map(_markdown_text, section.notes)
