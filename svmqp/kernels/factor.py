@@ -55,7 +55,7 @@ def factor(gram: Gram, tolerance: float = 1e-12, most: int | None = None) -> Fac
         features = np.zeros((n, max(rank, 1)))
         features[order, :rank] = np.triu(R[:rank]).T
         return Factor(features, order[:rank])
-    if n > 4 * _PROBE and sampled_rank(gram, tolerance) > min(most, LOW_RANK):
+    if n > 2 * _PROBE and sampled_rank(gram, tolerance) > min(most, LOW_RANK):
         return None
     # One row of K at a time, so that the cost is that of the columns found and K is never formed.
     R, rest, pivots, everything = np.zeros((most + 1, n)), gram.diagonal.copy(), [], np.arange(n)

@@ -1,0 +1,175 @@
+"""Times svmqp beside its peers, checks every gap, and writes the tables in docs/performance.md.
+
+    python benchmarks/speed.py DATA_FOLDER [SECTION ...]
+"""
+
+import multiprocessing
+import platform
+import re
+import resource
+import sys
+import warnings
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import cvxpy as cp
+import numpy as np
+import threadpoolctl
+from harness import REGRESSION, Sets, blobs, check, duration, ours, race, ratio, table, timed
+from sklearn import svm
+from sklearn.model_selection import GridSearchCV
+from sklearnex import svm as intel
+
+import svmqp
+from svmqp import RBF, EpsilonRegression, HardMargin, Laplacian, NuClassification, NuRegression, Polynomial, SoftMargin
+
+PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
+PEERS = ["LIBSVM", "scikit-learn-intelex"]
+
+
+def rbf(sets):
+    fits, predictions = [], []
+    for name in ["spambase", "phoneme", "banana", "magic04", "letter", "usps", "a9a", "abalone", "california"]:
+        X, y = sets(name)
+        if name in REGRESSION:
+            cases = [(f"ε, C = {C}", EpsilonRegression(C, 0.1), "SVR", {"C": C}) for C in (1, 10)]
+            cases += [(f"ν, C = {C}", NuRegression(C * len(y), 0.3), "NuSVR", {"C": C, "nu": 0.3}) for C in (1, 10)]
+        else:
+            cases = [(f"C = {C}", SoftMargin(C), "SVC", {"C": C}) for C in (1, 10)]
+            cases.append(("ν", NuClassification(0.3), "NuSVC", {"nu": 0.3}))
+        for case, formulation, kind, settings in cases:
+            peers = [getattr(m, kind)(gamma=1 / X.shape[1], cache_size=2000, **settings) for m in (svm, intel)]
+            own, solution = ours(formulation, X, y, kernel=RBF(1 / X.shape[1]))
+            fits.append((name, case, own, *(timed(partial(peer.fit, X, y))[0] for peer in peers)))
+            predictions.append((name, case, *(timed(partial(m.predict, X[:4000]))[0] for m in (solution, *peers))))
+    return f"{race(PEERS, fits)}\n\nPrediction of 4,000 rows by the same models:\n\n{race(PEERS, predictions)}"
+
+
+def linear(sets):
+    def rows():
+        for name in ["spambase", "phoneme", "magic04", "letter", "a9a", "w8a", "sms_spam_tfidf"]:
+            X, y = sets(name)
+            for C in (1, 10):
+                peers = svm.SVC(kernel="linear", C=C, cache_size=2000), svm.LinearSVC(loss="hinge", C=C, random_state=0)
+                yield name, f"C = {C}", ours(SoftMargin(C), X, y)[0], *(timed(partial(p.fit, X, y))[0] for p in peers)
+
+    return race(["LIBSVM", "LIBLINEAR"], rows())
+
+
+def other(sets):
+    def laplacian(X, Z):
+        from sklearn.metrics.pairwise import laplacian_kernel
+
+        return laplacian_kernel(X, Z, 0.2)
+
+    cases = [
+        ("generated, 100 × 5", "RBF", blobs(100, 5), SoftMargin(), RBF(), {}),
+        ("generated, 1,000 × 5", "RBF", blobs(1000, 5), SoftMargin(), RBF(), {}),
+        ("generated, 20,000 × 10", "few support vectors", blobs(20000, 10, 4), SoftMargin(), RBF(), {}),
+        ("generated, 4,000 × 20", "all free", blobs(4000, 20), SoftMargin(10), RBF(0.5), {"C": 10, "gamma": 0.5}),
+        ("generated, 1,000 × 5,000", "wide, linear", blobs(1000, 5000), SoftMargin(), None, {"kernel": "linear"}),
+        ("colon", "wide, linear", sets("colon"), SoftMargin(), None, {"kernel": "linear"}),
+        ("spambase", "cubic", sets("spambase"), SoftMargin(), Polynomial(coef0=1), {"kernel": "poly", "coef0": 1}),
+        ("phoneme", "Laplacian", sets("phoneme"), SoftMargin(10), Laplacian(0.2), {"kernel": laplacian, "C": 10}),
+        ("letter", "hard margin, RBF", sets("letter"), HardMargin(), RBF(), {"C": 1e10}),
+        ("banana", "RBF, C = 10,000", sets("banana"), SoftMargin(1e4), RBF(), {"C": 1e4}),
+        ("sms_spam_tfidf", "sparse, RBF", sets("sms_spam_tfidf"), SoftMargin(), RBF(), {}),
+    ]
+    return race(
+        ["LIBSVM"],
+        (
+            (name, case, ours(form, *data, kernel=kernel)[0], timed(partial(svm.SVC(cache_size=2000, **peer).fit, *data))[0])
+            for name, case, data, form, kernel, peer in cases
+        ),
+    )
+
+
+def by_hand(X, y, kernel, solver):
+    """The dual as it is usually written."""
+    a = cp.Variable(len(y))
+    objective = cp.Maximize(cp.sum(a) - cp.quad_form(a, cp.psd_wrap(kernel(X, X) * np.outer(y, y))) / 2)
+    return cp.Problem(objective, [a >= 0, a <= 1, y @ a == 0]).solve(solver.upper())
+
+
+def cvxpy(sets):
+    rows = []
+    for name, linear_kernel in (("spambase", False), ("banana", False), ("spambase", True)):
+        for n in (500, 2000):
+            X, y = sets(name)
+            some = np.random.default_rng(0).permutation(len(y))[:n]
+            X, y, kernel = X[some], y[some], svmqp.Linear() if linear_kernel else RBF(1 / X.shape[1])
+            auto, cells, best = ours(SoftMargin(), X, y, kernel=kernel)[0], [], np.inf
+            for solver in ("osqp", "clarabel"):
+                hand = timed(partial(by_hand, X, y, kernel, solver))[0]
+                named = ours(SoftMargin(), X, y, kernel=kernel, solver=solver, side="dual")[0]
+                cells, best = [*cells, duration(hand), f"{duration(named)} ({ratio(hand / named)})"], min(best, hand)
+            rank = np.linalg.matrix_rank(kernel(X, X), hermitian=True)
+            rows.append([f"{name}, {kernel.name}", n, rank, *cells, f"{duration(auto)} ({ratio(best / auto)})"])
+            print(*rows[-1], sep=" | ", flush=True)
+    names = [f"{solver} {how}" for solver in ("OSQP", "Clarabel") for how in ("by hand", "in `solve`")]
+    return table(["Problem", "Rows", "Rank of K", *names, "`auto`, against the best by hand"], rows)
+
+
+def one_size(rows, features, kernel):
+    X, y = blobs(rows, features)
+    seconds, solution = ours(SoftMargin(), X, y, kernel=kernel)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+    figures = duration(seconds), f"{solution.certificate.gap:.0e}", f"{X.nbytes / 2**20:.0f} MB", f"{peak:.0f} MB"
+    return [f"{rows:,} × {features}", kernel, *figures]
+
+
+def size(_):
+    with multiprocessing.get_context("forkserver").Pool(1, maxtasksperchild=1) as pool:
+        rows = pool.starmap(one_size, [(100_000, 20, "rbf"), (100_000, 20, "linear"), (1_000_000, 20, "linear")], 1)
+    return table(["Generated rows", "Kernel", "Time", "Gap", "Data", "Peak memory of the process"], rows)
+
+
+def estimators(sets):
+    SVC, overheads, fits, predictions = svmqp.estimators.SVC, [], [], []
+    for name, data in [("generated, 100 × 5", blobs(100, 5)), *((name, sets(name)) for name in ("phoneme", "magic04"))]:
+        times = ours(SoftMargin(), *data, kernel=RBF())[0], timed(partial(SVC().fit, *data), warm=True)[0]
+        overheads.append([name, *map(duration, times)])
+    for name in ("letter", "usps", "digits"):
+        X, y = sets.classes(name)
+        models = [kind(C=10, gamma=1 / X.shape[1], cache_size=2000) for kind in (SVC, svm.SVC, intel.SVC)]
+        fits.append((name, "fit", *(timed(partial(model.fit, X, y), warm=True)[0] for model in models)))
+        predictions.append((name, "predict", *(timed(partial(model.predict, X), warm=True)[0] for model in models)))
+        for solution in models[0].solutions_:
+            check(solution)
+    parts = table(["Set, RBF", "`solve`", "`SVC.fit`"], overheads), race(PEERS, fits), race(PEERS, predictions)
+    return "{}\n\nMany classes, RBF, C = 10:\n\n{}\n\n{}".format(*parts)
+
+
+def sweep(sets):
+    def rows():
+        for name in ("phoneme", "spambase"):
+            X, y = sets(name)
+            grid = {"C": np.geomspace(0.1, 100, 10).tolist(), "gamma": (np.geomspace(0.25, 4, 5) / X.shape[1]).tolist()}
+            own, result = timed(partial(svmqp.sweep, SoftMargin(), X, y, grid, kernel=RBF(), progress=False))
+            check(result.solution)
+            searches = [GridSearchCV(m.SVC(cache_size=2000), grid, cv=result.splits, n_jobs=2) for m in (svm, intel)]
+            yield name, "10 C × 5 γ × 5 folds", own, *(timed(partial(search.fit, X, y))[0] for search in searches)
+
+    return race([f"`GridSearchCV`, {peer}" for peer in PEERS], rows())
+
+
+def machine(_):
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
+    blas = next(library for library in threadpoolctl.threadpool_info() if library["user_api"] == "blas")
+    packages = ", ".join(f"{p} {version(p)}" for p in ("numpy", "numba", "cvxpy", "scikit-learn", "scikit-learn-intelex"))
+    return (
+        f"Measured on {blas['num_threads']} cores of an {processor} with {blas['internal_api']} "
+        f"({blas.get('architecture')} kernels), Python {platform.python_version()}, {packages}."
+    )
+
+
+SECTIONS = {section.__name__: section for section in (machine, rbf, linear, other, cvxpy, size, estimators, sweep)}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # LIBLINEAR warns whenever it stops at its iteration limit
+    for section in sys.argv[2:] or SECTIONS:
+        text, start = SECTIONS[section](Sets(sys.argv[1])), f"<!-- {section} -->\n"
+        before, rest = PAGE.read_text().split(start)
+        PAGE.write_text(f"{before}{start}\n{text}\n\n{rest[rest.index('<!-- end -->') :]}")
+        print(text, flush=True)
