@@ -231,3 +231,9 @@ def test_names_stay_text_and_nothing_is_clipped(figure):
 def test_a_figure_that_makes_no_sense_says_why(call, cause):
     with pytest.raises(InputError, match=cause):
         call()
+
+
+@pytest.mark.parametrize(("labels", "shown"), [(t, "t = +1"), ((t > 0).astype(int), "‘1’ (t = +1)")])
+def test_the_legend_names_a_class_unless_its_name_is_its_target(labels, shown):
+    ax = plots.boundary(solve(SoftMargin(), X, labels), fresh())
+    assert shown in [text.get_text() for text in ax.get_legend().get_texts()]

@@ -117,11 +117,10 @@ class Rows:
         looks, classes = style.looks(2), self.solution.classes
         if classes is None:
             return [("row", np.ones(len(self.t), bool), looks[0])]
-        names = style.class_names(classes)
-        return [
-            (f"‘{names[0]}’ (t = −1)", self.t < 0, looks[0]),
-            (f"‘{names[1]}’ (t = +1)", self.t > 0, looks[1]),
-        ]
+        labels = ["t = −1", "t = +1"]
+        if list(classes) != [-1, 1]:
+            labels = [f"‘{name}’ ({label})" for name, label in zip(style.class_names(classes), labels, strict=True)]
+        return [(labels[0], self.t < 0, looks[0]), (labels[1], self.t > 0, looks[1])]
 
 
 def left_out(data: Data, drawn: int) -> str:
