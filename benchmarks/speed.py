@@ -1,6 +1,6 @@
 """Times svmqp beside its peers, checks every gap, and writes the tables in docs/performance.md.
 
-    python benchmarks/speed.py DATA_FOLDER [SECTION ...]
+python benchmarks/speed.py DATA_FOLDER [SECTION ...]
 """
 
 import multiprocessing
@@ -79,7 +79,12 @@ def other(sets):
     return race(
         ["LIBSVM"],
         (
-            (name, case, ours(form, *data, kernel=kernel)[0], timed(partial(svm.SVC(cache_size=2000, **peer).fit, *data))[0])
+            (
+                name,
+                case,
+                ours(form, *data, kernel=kernel)[0],
+                timed(partial(svm.SVC(cache_size=2000, **peer).fit, *data))[0],
+            )
             for name, case, data, form, kernel, peer in cases
         ),
     )
@@ -157,7 +162,9 @@ def sweep(sets):
 def machine(_):
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
     blas = next(library for library in threadpoolctl.threadpool_info() if library["user_api"] == "blas")
-    packages = ", ".join(f"{p} {version(p)}" for p in ("numpy", "numba", "cvxpy", "scikit-learn", "scikit-learn-intelex"))
+    packages = ", ".join(
+        f"{p} {version(p)}" for p in ("numpy", "numba", "cvxpy", "scikit-learn", "scikit-learn-intelex")
+    )
     return (
         f"Measured on {blas['num_threads']} cores of an {processor} with {blas['internal_api']} "
         f"({blas.get('architecture')} kernels), Python {platform.python_version()}, {packages}."

@@ -1,6 +1,6 @@
 """Solves generated hard problems and checks each outcome independently.
 
-    python benchmarks/stress.py [count] [first seed]
+python benchmarks/stress.py [count] [first seed]
 """
 
 import sys
@@ -68,7 +68,11 @@ def outcome(formulation, X, y, weights, kernel):
 
 
 def main(count=2000, first=0):
-    counts = Counter(dict.fromkeys(["right answer", "right diagnosis", "not certified", "wrong answer", "false diagnosis", "hang"], 0))
+    counts = Counter(
+        dict.fromkeys(
+            ["right answer", "right diagnosis", "not certified", "wrong answer", "false diagnosis", "hang"], 0
+        )
+    )
     for seed in range(first, first + count):
         formulation, X, y, weights, kernel, traits = generate(seed)
         began = time.perf_counter()

@@ -102,7 +102,11 @@ def hulls_meet(error, X, y, kernel):
     rows = np.flatnonzero(error.weights)
     A = np.vstack([cancelling(X[rows], y[rows], kernel), fractions(y[rows] > 0)])
     weights = solve_exactly(A, fractions(np.arange(len(A)) == len(A) - 1))
-    return weights is not None and weights.min() >= 0 and np.allclose(weights.astype(float), error.weights[rows], atol=1e-6)
+    return (
+        weights is not None
+        and weights.min() >= 0
+        and np.allclose(weights.astype(float), error.weights[rows], atol=1e-6)
+    )
 
 
 def nu_is_out_of_range(nu, X, y, s, kernel):
@@ -114,7 +118,9 @@ def nu_is_out_of_range(nu, X, y, s, kernel):
     rough = A.astype(float)
     rough = rough[rough.any(axis=1)]
     limits = np.column_stack([0 * s, s])
-    guess = linprog(-np.ones(len(y)), A_eq=rough / np.abs(rough).max(axis=1)[:, None], b_eq=0 * rough[:, 0], bounds=limits).x
+    guess = linprog(
+        -np.ones(len(y)), A_eq=rough / np.abs(rough).max(axis=1)[:, None], b_eq=0 * rough[:, 0], bounds=limits
+    ).x
     full, free = guess > s * (1 - 1e-9), (guess > 1e-9) & (guess <= s * (1 - 1e-9))
     a = solve_exactly(A[:, free], -(A[:, full] @ box[full]) + fractions(np.zeros(len(A)))) if free.any() else box[free]
     wanted = Fraction(nu) * (1 - Fraction(1, 10**9))

@@ -58,7 +58,8 @@ def factor(gram: Gram, tolerance: float = 1e-12, most: int | None = None) -> Fac
     if n > 2 * _PROBE and sampled_rank(gram, tolerance) > min(most, LOW_RANK):
         return None
     # One row of K at a time, so that the cost is that of the columns found and K is never formed.
-    R, rest, pivots, everything = np.zeros((most + 1, n)), gram.diagonal.copy(), [], np.arange(n)
+    R, rest, everything = np.zeros((most + 1, n)), gram.diagonal.copy(), np.arange(n)
+    pivots: list[int] = []
     while rest[pivot := int(rest.argmax())] > floor:
         k = len(pivots)
         if k == most:

@@ -124,7 +124,7 @@ class FeatureGram(Gram):
         return EPS * (self._magnitudes @ (np.abs(w) + floor))
 
     def form_noise(self, beta: Array, w: Array) -> float:
-        errors = EPS * (np.abs(beta) @ self._magnitudes) / max(np.count_nonzero(beta), 1) ** 0.25
+        errors = EPS * (np.abs(beta) @ self._magnitudes) / max(int(np.count_nonzero(beta)), 1) ** 0.25
         return float(errors @ (np.abs(w) + errors))
 
 
@@ -153,7 +153,11 @@ class ComputedGram(Gram):
     def __init__(self, kernel: Kernel, X: Matrix) -> None:
         self.kernel, self.X, self.diagonal = kernel, X, kernel.diagonal(X)
         # float32 must hold the kernel's values, and tell near rows apart at the kernel's scale.
-        self.rough = bool(kernel.metric) and 1e-15 < self.diagonal.max() < 1e15 and (kernel.metric == 'dot' or self._reach() < 1e5)
+        self.rough = (
+            bool(kernel.metric)
+            and 1e-15 < self.diagonal.max() < 1e15
+            and (kernel.metric == "dot" or self._reach() < 1e5)
+        )
 
     def _reach(self) -> float:
         power = 1 if self.kernel.metric == "cityblock" else 2

@@ -52,7 +52,16 @@ def _put(out: Array, row: int, start: int, count: int, values: Any, spare: Array
 
 @compiled
 def dense_tiles(
-    X: Array, rows: Array, first: int, last: int, Z: Array, z_squares: Array, formula: Formula, coef: Array, slots: Array, out: Array
+    X: Array,
+    rows: Array,
+    first: int,
+    last: int,
+    Z: Array,
+    z_squares: Array,
+    formula: Formula,
+    coef: Array,
+    slots: Array,
+    out: Array,
 ) -> None:
     """For p in first…last: out[slots[j], p] = k(Z[j], X[rows[p]]) or, given `coef`, their weighted sum.
 
@@ -93,7 +102,17 @@ def dense_tiles(
 
 @compiled
 def sparse_tiles(
-    X: Csr, rows: Array, first: int, last: int, Z: Csr, z_squares: Array, formula: Formula, coef: Array, slots: Array, out: Array, d: int
+    X: Csr,
+    rows: Array,
+    first: int,
+    last: int,
+    Z: Csr,
+    z_squares: Array,
+    formula: Formula,
+    coef: Array,
+    slots: Array,
+    out: Array,
+    d: int,
 ) -> None:
     """`dense_tiles` for sparse rows. A distance starts as that from x to 0, and z's entries amend it."""
     (values, columns, ends), (z_values, z_columns, z_ends), metric = X, Z, formula[0]

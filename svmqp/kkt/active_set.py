@@ -31,7 +31,7 @@ def descend(face: Face, tolerance: Array, step_taken: Callable[[], bool]) -> Non
             if not step_taken():
                 return
             move, way = face.enter(j), -np.sign(face.reduced[j])
-            if abs(face.reduced[j]) <= np.abs(move.x) @ tolerance[move.index] / 16:
+            if abs(face.reduced[j]) <= np.abs(move.x) @ tolerance[move.variables] / 16:
                 floor = max(floor, excess[j])
                 break
             if not move.curvature:  # rounding must not block a ray
@@ -59,17 +59,17 @@ def _settle(face: Face, step_taken: Callable[[], bool]) -> None:
 
 def _advance(face: Face, move: Move, way: float, most: float) -> int | None:
     """Go along the move for `most`, or to the first bound. Returns the position of what blocked it."""
-    x, p = face.x[move.index], way * move.x
-    lower, upper = face.qp.lower[move.index], face.qp.upper[move.index]
+    x, p = face.x[move.variables], way * move.x
+    lower, upper = face.qp.lower[move.variables], face.qp.upper[move.variables]
     limit = np.where(p > 0, upper, lower)
     room = np.divide(limit - x, p, out=np.full(len(p), np.inf), where=p != 0)
     k = int(room.argmin())
     step = min(most, room[k])
     if step == np.inf:
-        raise EndlessRay(np.bincount(move.index, p, len(face.x)))
+        raise EndlessRay(np.bincount(move.variables, p, len(face.x)))
     x = np.minimum(np.maximum(x + step * p, lower), upper)
     if step < most:
         x[k] = limit[k]
-    face.x[move.index] = x
+    face.x[move.variables] = x
     face.follow(move, way * step)
     return k if step < most else None

@@ -110,4 +110,6 @@ def _exposure(qp: DualQP, problem: Problem, at: Iterate, lam: Array, certificate
     near = np.flatnonzero(np.abs(reduced) < noise)
     x, reduced, noise = at.x[near], reduced[near], noise[near]
     rooms = np.nan_to_num([x - qp.lower[near], qp.upper[near] - x], posinf=0)
-    return float(np.maximum((noise + reduced) * rooms[0], (noise - reduced) * rooms[1]).sum() / 4 / abs(certificate.dual or 1))
+    return float(
+        np.maximum((noise + reduced) * rooms[0], (noise - reduced) * rooms[1]).sum() / 4 / abs(certificate.dual or 1)
+    )

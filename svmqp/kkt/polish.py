@@ -48,7 +48,7 @@ def polish(
     reduced = gradient + start.lam @ qp.A
     x = qp.project(_crossover(qp, qp.trimmed(start.x), reduced, start.values), gradient)
     at = Iterate(x, start.lam, gram.lift(qp.beta(x)), start.values, start.steps)
-    budget, worst, idle = start.steps + 1000 + 20 * qp.size, np.inf, 0
+    budget, worst, idle = start.steps + 1000 + 20 * qp.size, np.inf, 0.0
 
     def step_taken() -> bool:
         at.steps += 1
@@ -56,7 +56,7 @@ def polish(
 
     while True:
         free = (qp.lower < at.x) & (at.x < qp.upper)
-        ridge = gram.features is not None and qp.D.all() and free.sum() > 4 * gram.features.shape[1] + 100
+        ridge = bool(gram.features is not None and qp.D.all() and free.sum() > 4 * gram.features.shape[1] + 100)
         chosen = _choose(qp, gram, at.x, free, reduced, ridge)
         if not ridge and np.count_nonzero(free[chosen]) > most_free:
             at.values = gram.values(at.w)

@@ -55,7 +55,7 @@ class InteriorPoint(Backend):
             if iteration == solver.max_iterations or not monitor.in_time():
                 status = "user_limit"
                 break
-        w_squared = best.w @ (best.w if found else best.values)
+        w_squared = float(best.w @ (best.w if found else best.values))
         objective = -qp.objective(best.x, w_squared) - problem.structure.constant
         times = built - began, time.perf_counter() - built
         return Run(point(best), status, objective, iteration, *times, status == "user_limit", best.values)
@@ -94,7 +94,7 @@ def _narrowing(qp: DualQP, features: Matrix) -> Iterator[State]:
     chosen = np.zeros(qp.size, bool)
     while True:
         urge = np.where(chosen, -np.inf, urges(state))
-        count = min(2 * np.count_nonzero(urge > 0), qp.size // 8) + max(np.count_nonzero(chosen) // 4, 500)
+        count = min(2 * int((urge > 0).sum()), qp.size // 8) + max(int(chosen.sum()) // 4, 500)
         for side, share in ((True, count), (qp.upper > 0, 100), (qp.lower < 0, 100)):
             chosen[np.argpartition(np.where(side, -urge, np.inf), share)[:share]] = True
         index = np.flatnonzero(chosen)

@@ -80,7 +80,7 @@ class Search:
         beta = self.qp.beta(self.x)
         self.aside, self.values = [], np.zeros(self.qp.n)
         self.add(np.arange(self.qp.n), beta)
-        self.objective = self.qp.objective(self.x, beta @ self.values)
+        self.objective = self.qp.objective(self.x, float(beta @ self.values))
         self.total = np.abs(self.x).sum()
         self.activate(self.groups)
 
@@ -132,7 +132,9 @@ class Search:
                 continue
             yield violation / (margin or violation)
             if not self.shrink(spans, limits, rising, falling):
-                self.improve(self.choose(spans, limits, rising, falling), x, g, wanted, max(wanted / 2, violation / _INNER))
+                self.improve(
+                    self.choose(spans, limits, rising, falling), x, g, wanted, max(wanted / 2, violation / _INNER)
+                )
 
     def shrink(self, spans: list[slice], limits: list[tuple[float, float]], rising: Array, falling: Array) -> bool:
         """Set aside the variables that are in no violating pair, if that is many of them."""

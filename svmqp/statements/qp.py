@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -133,5 +133,7 @@ class DualQP:
         if self.has_slack:
             change[-1] = -self.A[:, -1] @ (self.A @ change) / (self.A[:, -1] @ self.A[:, -1])
         new, rounding = x + change, 1e-12 * np.abs(change)
-        feasible = (np.abs(self.A @ change) <= rounding.sum()).all() and (np.clip(new, self.lower, self.upper) == new).all()
+        feasible = (np.abs(self.A @ change) <= rounding.sum()).all() and (
+            np.clip(new, self.lower, self.upper) == new
+        ).all()
         return new if feasible and self.q @ change <= np.abs(self.q) @ rounding else x
