@@ -1,31 +1,18 @@
-"""The working-set method: SMO on a block of violators, then one product with K to update the gradient.
-
-It works in float32 while that is exact enough, and sets aside variables that are firmly at a bound.
-"""
+"""The working-set solver: runs the search within the user's limits, and notices when it stalls."""
 
 from __future__ import annotations
 
-import sys
 import time
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from svmqp.arrays import EPS, Array
-from svmqp.kernels import Gram
+from svmqp.arrays import Array
 from svmqp.problem import Point, Problem
 from svmqp.solvers.base import SETTINGS, Backend, Monitor, Run
-from svmqp.statements.qp import DualQP
+from svmqp.solvers.search import Search
 
 if TYPE_CHECKING:
     from svmqp.solvers.registry import Solver
 
-TOLERANCE = 1e-4  # of the violation, relative to the margin: near enough for the polish to finish quickly
-_UNPOLISHED = 1e-11  # the same, where there are too many free variables for the polish
-_BLOCK, _LARGEST_BLOCK = 512, 1536
-_GROW, _WHOLE, _LARGEST_WHOLE, _POOL, _INNER = 1.5, 2, 4096, 0.4, 10
-_LOW, _HIGH = 0.25, 0.5
 _PATIENCE = 100  # pair steps for each variable, before the method counts as stalled
 
 
@@ -42,13 +29,13 @@ class WorkingSet(Backend):
     def run(self, problem: Problem, side: str, solver: Solver, monitor: Monitor, start: Array | None) -> Run:
         assert problem.structure is not None
         began, qp = time.perf_counter(), problem.structure.qp
-        search = Search(qp, problem.gram, qp.cold_start() if start is None else start)
+        search = Search(qp, problem.gram, qp.cold_start() if start is None else start, problem.most_free)
 
         def point() -> Point:
             return problem.point(search.x, search.lam, problem.gram.lift(qp.beta(search.x)), search.values)
 
         status, iteration = "optimal", 0
-        for iteration, violation in enumerate(search.run(solver.tolerance, problem.most_free), 1):
+        for iteration, violation in enumerate(search.run(solver.tolerance), 1):
             monitor.report("working-set", iteration, violation, point)
             if iteration == solver.max_iterations or not monitor.in_time():
                 status = "user_limit"
@@ -60,150 +47,3 @@ class WorkingSet(Backend):
         objective = -search.objective - problem.structure.constant
         elapsed = time.perf_counter() - began
         return Run(point(), status, objective, iteration, 0.0, elapsed, status == "user_limit", search.values)
-
-
-class Search:
-    """`values` is Kβ. On rows that are set aside it is stale, until `restore`."""
-
-    def __init__(self, qp: DualQP, gram: Gram, x: Array) -> None:
-        self.qp, self.gram, self.x, self.lam = qp, gram, x.copy(), np.zeros(len(qp.A))
-        self.single = 1e-12 < np.abs(gram.diagonal).max() < 1e12
-        self.steps, self.free, self.widening, self.random = 0, 0, 1.0, np.random.default_rng(0)
-        self.aside: list[tuple[Array, Array]] = []  # rows, and β when they were set aside
-        self.groups = list(qp.groups)
-        loose = np.flatnonzero(~qp.A[:, : qp.size - qp.has_slack].any(axis=0))
-        if len(loose):  # variables in no coupling row form a group with a partner that takes up any sum
-            self.groups.append(loose)
-        self.recompute()
-
-    def recompute(self) -> None:
-        beta = self.qp.beta(self.x)
-        self.aside, self.values = [], np.zeros(self.qp.n)
-        self.add(np.arange(self.qp.n), beta)
-        self.objective = self.qp.objective(self.x, float(beta @ self.values))
-        self.total = np.abs(self.x).sum()
-        self.activate(self.groups)
-
-    def add(self, rows: Array, change: Array) -> None:
-        columns = np.flatnonzero(change)
-        self.values[rows] += self.gram.times(rows, columns, change[columns], self.single)
-
-    def restore(self) -> None:
-        beta = self.qp.beta(self.x)
-        for rows, earlier in self.aside:
-            self.add(rows, beta - earlier)
-        self.aside = []
-        self.activate(self.groups)
-
-    def activate(self, groups: list[Array]) -> None:
-        qp, self.active = self.qp, np.concatenate(groups)
-        self.ends = np.cumsum([0, *map(len, groups)])
-        self.part = qp.part(self.active)
-        self.rows = self.active if qp.plain else np.flatnonzero(np.bincount(self.part.row, minlength=qp.n))
-        self.kept = np.zeros(0, np.intp)  # positions of the last block's free variables
-
-    def run(self, tolerance: float | None, most_free: int) -> Iterator[float]:
-        """Yields the relative violation before each block."""
-        while True:
-            part, x = self.part, self.x[self.active]
-            g = part.kappa * part.sign * self.values[part.row] + part.q + part.D * x
-            rising, falling = np.where(x < part.upper, g, np.inf), np.where(x > part.lower, -g, np.inf)
-            spans = [slice(*self.ends[k : k + 2]) for k in range(len(self.groups))]
-            limits = [(rising[s].min(initial=np.inf), -falling[s].min(initial=np.inf)) for s in spans]
-            if len(limits) > len(self.lam):
-                limits[-1] = min(limits[-1][0], 0), max(limits[-1][1], 0)
-            for k, pair in enumerate(limits[: len(self.lam)]):
-                finite = [end for end in pair if np.isfinite(end)]
-                self.lam[k] = -sum(finite) / len(finite) if finite else self.lam[k]
-            violation = max(high - low for low, high in limits)
-            self.free = int(np.count_nonzero(np.maximum(rising, falling) < np.inf))
-            margin = abs(self.objective) / (self.total or np.inf) + (np.ptp(self.lam) / 2 if len(self.lam) else 0)
-            wanted = margin * (tolerance or (TOLERANCE if self.free <= most_free else _UNPOLISHED))
-            noise = np.linalg.norm(x) * np.abs(self.gram.diagonal).max()
-            floor = 1e-7 * margin + 2e-8 * noise if self.single else 8 * EPS * (noise + np.abs(self.lam).sum())
-            if violation <= max(wanted, floor):
-                if self.single and (2e-8 * noise > wanted or violation > wanted):
-                    self.single = False
-                    self.recompute()
-                elif self.aside:
-                    self.restore()
-                else:
-                    return
-                continue
-            yield violation / (margin or violation)
-            if not self.shrink(spans, limits, rising, falling):
-                self.improve(
-                    self.choose(spans, limits, rising, falling), x, g, wanted, max(wanted / 2, violation / _INNER)
-                )
-
-    def shrink(self, spans: list[slice], limits: list[tuple[float, float]], rising: Array, falling: Array) -> bool:
-        """Set aside the variables that are in no violating pair, if that is many of them."""
-        if len(self.active) < 2 * _BLOCK or not self.steps:
-            return False
-        needed = [(rising[s] <= high) | (falling[s] <= -low) for s, (low, high) in zip(spans, limits, strict=True)]
-        if sum(map(np.count_nonzero, needed)) > 0.6 * len(self.active):
-            return False
-        before, kept = self.rows, self.active[self.kept]
-        self.activate([self.active[s][mask] for s, mask in zip(spans, needed, strict=True)])
-        self.kept = np.flatnonzero(np.isin(self.active, kept, kind="table"))
-        self.aside.append((np.setdiff1d(before, self.rows, assume_unique=True), self.qp.beta(self.x).copy()))
-        return True
-
-    def choose(
-        self, spans: list[slice], limits: list[tuple[float, float]], rising: Array, falling: Array
-    ) -> list[Array]:
-        """For each group, the worst violators on both sides, and the free variables of the last block."""
-        size = int(np.clip(_GROW * self.free, _BLOCK, _LARGEST_BLOCK))
-        if len(self.active) <= max(1.25 * size, min(_WHOLE * self.free, _LARGEST_WHOLE)):
-            return [np.arange(s.start, s.stop) for s in spans]
-        kept = self.kept[: int(0.7 * size)]
-        each, chosen = (size - len(kept)) // (2 * len(spans)), np.zeros(len(self.active), bool)
-        rising[kept] = falling[kept] = np.inf
-        chosen[kept] = True
-        for s, (low, high) in zip(spans, limits, strict=True):
-            for side, level in ((rising[s], high), (falling[s], -low)):
-                # The very worst lie close together, and one step cures them all: so take them from a wider pool.
-                pool = int(min(max(each, min(self.widening * each, _POOL * np.count_nonzero(side < level))), len(side)))
-                worst = np.argpartition(side, pool - 1)[:pool] if pool else np.zeros(0, np.intp)
-                if pool > each:
-                    worst = np.append(self.random.choice(worst, each - 1, replace=False), side.argmin())
-                chosen[s.start + worst[side[worst] < np.inf]] = True
-        return [s.start + np.flatnonzero(chosen[s]) for s in spans]
-
-    def improve(self, groups: list[Array], x: Array, g: Array, wanted: float, tolerance: float) -> None:
-        from svmqp.lanes import BYTES
-        from svmqp.solvers.smo import smo
-
-        # Each group is padded to whole vectors with copies that cannot move.
-        part, dtype = self.part, np.float32 if self.single else np.float64
-        width = BYTES // np.dtype(dtype).itemsize
-        partner = len(groups) > len(self.lam)
-        ends = np.cumsum([0, *(-(-(len(group) + partner) // width) * width for group in groups)])
-        block, real = np.zeros(ends[-1], np.intp), np.zeros(ends[-1], bool)
-        for first, group in zip(ends, groups, strict=False):
-            block[first : first + len(group)], real[first : first + len(group)] = group, True
-        rows, old = part.row[block], x[block]
-        H = part.part(block).hessian(self.gram.block(rows, rows, self.single))
-        lower, upper = np.where(real, part.lower[block], old), np.where(real, part.upper[block], old)
-        slopes = g[block] + np.repeat(np.append(self.lam, [0] * partner), np.diff(ends))
-        if partner:
-            H[-1], H[:, -1], slopes[-1], lower[-1], upper[-1] = 0, 0, 0, -np.inf, np.inf
-        if len(self.active) <= len(block):  # nothing is outside the block, so there is no cause to stop early
-            tolerance = max(wanted / 2, tolerance / 30)
-        new, after = old.copy(), slopes.astype(dtype)
-        self.steps += 1 + smo(H, after, new, lower, upper, ends, tolerance, 20 * len(block))
-
-        block, new, old = block[real], new[real], old[real]
-        if not np.finfo(dtype).eps * np.abs(new - old).max() * H.diagonal().max() <= np.abs(slopes[real]).max():
-            # The step is so long that rounding hides its effect: the dual is nearly or truly unbounded.
-            self.steps, self.single = self.steps if self.single else sys.maxsize, False
-            self.recompute()
-            return
-        moved = np.count_nonzero(new != old) / len(new)
-        self.widening = float(np.clip(self.widening * (2 if moved < _LOW else 0.5 if moved > _HIGH else 1), 1, 64))
-        self.objective += (new - old) @ (slopes + after)[real] / 2
-        self.total += np.abs(new).sum() - np.abs(old).sum()
-        self.x[self.active[block]] = new
-        self.add(self.rows, np.bincount(rows[real], part.sign[block] * (new - old), self.qp.n))
-        free = np.flatnonzero((part.lower[block] < new) & (new < part.upper[block]))
-        self.kept = block[free[np.argsort(-np.abs(new - old)[free])]]
