@@ -124,3 +124,9 @@ def test_only_shows_the_chosen_sections_in_every_format():
     assert whole.text() == derive("soft-margin").text()
     with pytest.raises(svmqp.InputError, match="Did you mean 'dual'"):
         whole.only("duel")
+
+
+def test_rows_of_fractions_are_set_apart():
+    steps = derive("soft-margin")
+    assert steps.aligned("stationarity").count(r"\\[4pt]") == 2
+    assert "[4pt]" not in steps.aligned("kkt")

@@ -86,7 +86,8 @@ class Typeset:
     def _aligned(self, section: Section) -> str:
         pairs = self._rows(section, self._latex)
         rows = [rf"{label}\quad & {formula}" if label else f"& {formula}" for label, formula in pairs]
-        return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
+        gap = "[4pt]" * (sum("\\frac" in row for row in rows) > 1)  # fractions on adjacent rows would touch
+        return "\\begin{aligned}\n" + f" \\\\{gap}\n".join(rows) + "\n\\end{aligned}"
 
     def latex(self, *keys: str, document: bool = False) -> str:
         """A fragment that needs amsmath or, with `document`, a whole file for pdflatex."""
