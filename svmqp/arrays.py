@@ -16,6 +16,8 @@ Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a dense array or a `scipy.sparse.csr_array`
 
 EPS = float(np.finfo(float).eps)
+LARGEST, SMALLEST = 1e140, 1e-140  # of a kernel value or a weight, so that its square is a float64
+_HUGE = float(np.finfo(float).max)
 
 
 def dense(X: Matrix) -> Array:
@@ -54,7 +56,13 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
 
 def as_column(values: Any, rows: int, name: str) -> Array:
     """One value of any type for each row."""
-    column = np.asarray(dense(values))
+    try:
+        column = _array(dense(values))
+    except ValueError:
+        raise InputError(f"{name} must have one value for each row, but it holds lists.") from None
+    if column.dtype.kind in "US" and not isinstance(values, np.ndarray):  # NumPy turns NaN among text into "nan"
+        given = np.asarray(values, object)
+        column = column if all(isinstance(value, str | bytes) for value in given.flat) else given
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
     if column.ndim != 1:
@@ -84,19 +92,28 @@ def check_number(
 ) -> None:
     """Refuse a parameter that is not a finite number in the given range."""
     number: Any = value if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    if not (math.isfinite(number) and above < number and least <= number <= most) or (whole and number % 1):
+    number = number.item() if isinstance(number, np.generic) else number
+    if not (-_HUGE <= number <= _HUGE and above < number and least <= number <= most) or (whole and number % 1):
         limits = {"above": above, "of at least": least, "at most": most}
         wanted = " and".join(f" {word} {limit:g}" for word, limit in limits.items() if math.isfinite(limit))
         raise InputError(f"{name} must be a {'whole' if whole else 'finite'} number{wanted}, not {value!r}.")
 
 
+def _array(values: Any) -> Array:
+    """The values, with NaN for those that pandas or a mask marks as missing."""
+    array, missing = np.asarray(values), values.mask if isinstance(values, np.ma.MaskedArray) else False
+    if array.dtype == object and hasattr(values, "isna"):
+        missing = np.asarray(values.isna())
+    return np.where(missing, np.nan, array.astype(object)) if np.any(missing) else array
+
+
 def _floats(values: Any, name: str) -> Array:
     try:
-        array = np.asarray(values)
+        array = _array(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"it holds {array.dtype} values")
         return np.asarray(array, dtype=float, order="C")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must hold only real numbers, in rows of one length: {error}.") from None
 
 

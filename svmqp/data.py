@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from svmqp.arrays import Array, Matrix, as_matrix, as_vector, check_number, dense
+from svmqp.arrays import LARGEST, Array, Matrix, as_matrix, as_vector, check_number, dense
 from svmqp.errors import InputError
 from svmqp.kernels import Kernel, Precomputed, as_kernel
-from svmqp.kernels.space import Space, feature_space, suited
+from svmqp.kernels.space import Space, explicit_width, feature_space, suited
 from svmqp.kernels.validity import symmetric
 
 if TYPE_CHECKING:
@@ -71,6 +71,11 @@ class Data:
     def s(self) -> Array:
         return self.weights[self.kept]
 
+    @property
+    def width(self) -> int | None:
+        """The length of φ(x) if it is explicit, known before any kernel work."""
+        return explicit_width(self.kernel, (len(self.kept), self.X.shape[1]), self.memory)
+
     def on_all_rows(self, values: Array) -> Array:
         """Values of the kept rows, with zeros for the others."""
         result = np.zeros(len(self.weights))
@@ -99,6 +104,8 @@ def _weights(sample_weight: Any, n: int) -> Array:
     weights = as_vector(sample_weight, n, "sample_weight").copy()
     if weights.min() < 0:
         raise InputError(f"sample_weight[{weights.argmin()}] is {weights.min():g}: a weight cannot be negative.")
+    if weights.max() > LARGEST:
+        raise InputError(f"sample_weight reaches {weights.max():g}, which is out of float64's reach. Scale it down.")
     if not weights.any():
         raise InputError("Every sample weight is zero, so there is nothing to fit.")
     return weights

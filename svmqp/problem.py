@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from typing import Any
 
@@ -21,6 +21,7 @@ from svmqp.statements.statement import KernelTerms, Sample, Statement
 from svmqp.statements.structure import Structure
 
 SIDES = ("primal", "dual")
+_OFFSET = 256  # targets this many times their range from zero are levelled
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,10 @@ class Point:
 
 class Problem:
     """`primal` and `dual` are the statements as nodes. `structure` is the dual as arrays or, if it
-    has another shape, `None`, with the reason in `out_of_shape`."""
+    has another shape, `None`, with the reason in `out_of_shape`. The statements see the targets less `level`."""
 
-    def __init__(self, formulation: Formulation, data: Data) -> None:
-        self.formulation, self.data = formulation.resolved(data), data
+    def __init__(self, formulation: Formulation, data: Data, level: float = 0.0) -> None:
+        self.formulation, self.data, self.level = formulation.resolved(data), data, level
         self.n, self._uses_diagonal = len(data.t), False
         self.dual = self._read("dual")
         self.structure: Structure | None = None
@@ -62,8 +63,24 @@ class Problem:
         formulation = as_formulation(formulation)
         return cls(formulation, Data.prepare(formulation, X, y, kernel, sample_weight, memory))
 
+    def levelled(self) -> Problem:
+        """The problem with a large common offset taken from its targets, if that changes nothing but b.
+
+        The offset would otherwise cancel in both objectives. It is one of the targets, and all lie
+        within a factor of two of it, so the subtraction is exact.
+        """
+        t = self.data.t
+        if self.level or self.structure is None or not self.balance or not abs(t[0]) > _OFFSET * np.ptp(t):
+            return self
+        other = Problem(self.formulation, self.data, float(t[0]))
+        if other.structure is None or other.structure.constant != self.structure.constant:
+            return self
+        old, new = self.structure.qp, other.structure.qp
+        same = all(np.array_equal(getattr(old, f.name), getattr(new, f.name)) for f in fields(old) if f.name != "q")
+        return other if same and np.allclose(new.q - old.q, t[0] * old.sign, rtol=1e-12, atol=0) else self
+
     def state(self, side: str, terms: KernelTerms) -> Statement:
-        sample = Sample(self.data.t, self.data.s, self.formulation.parameters, terms)
+        sample = Sample(self.data.t - self.level, self.data.s, self.formulation.parameters, terms)
         return self.formulation.primal(sample) if side == "primal" else self.formulation.dual(sample)
 
     def diagonal(self) -> Array:
@@ -92,6 +109,11 @@ class Problem:
     def balance(self) -> tuple[str, float] | None:
         """(name, c) of the dual's constraint c·Σβ = 0, if with it the origin of φ does not matter."""
         return self.structure.balance if self.structure and not self._uses_diagonal else None
+
+    @property
+    def primal_gives_dual(self) -> bool:
+        """Whether each variable of the dual is the multiplier of a constraint of the primal."""
+        return self.dual.variables.keys() <= self.primal.constraints.keys()
 
     def _space(self, balanced: bool) -> Space:
         try:

@@ -37,14 +37,14 @@ class Raw:
     solve_time: float
     polish_time: float = 0.0
     polish_steps: int = 0
-    _source: tuple[Formulation, Data, Point, float] | None = field(default=None, repr=False)
+    _source: tuple[Formulation, Data, Point, float, float] | None = field(default=None, repr=False)
 
     @cached_property
     def solution(self) -> Solution:
         """Worked out on first use, because its certificate takes a pass over K."""
         assert self._source is not None
-        formulation, data, point, tol = self._source
-        problem = Problem(formulation, replace(data))
+        formulation, data, point, tol, level = self._source
+        problem = Problem(formulation, replace(data), level)
         with threads.serial_blas():
             return assemble(problem, as_it_is(problem, point, tol), self, (self.solver,))
 
@@ -66,7 +66,7 @@ class Raw:
 
 
 def raw_of(problem: Problem, run: Run, solver: str, side: str, tol: float) -> Raw:
-    source = (problem.formulation, replace(problem.data), run.point, tol) if run.point else None
+    source = (problem.formulation, replace(problem.data), run.point, tol, problem.level) if run.point else None
     return Raw(solver, side, run.status, run.objective, run.iterations, run.build_time, run.solve_time, _source=source)
 
 
@@ -103,6 +103,13 @@ class Solution:
         raise AttributeError(
             f"The solution has no {name!r}. Its variables are {', '.join(state.get('variables', ()))}."
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy's arrays are read-only too."""
+        vars(self).update(state)
+        for value in (*state.values(), *state["variables"].values()):
+            if isinstance(value, np.ndarray):
+                _frozen(value)
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.variables, *(f"{name}_interval" for name in self.intervals)]
@@ -147,9 +154,10 @@ def assemble(problem: Problem, answer: Answer, raw: Raw, methods: tuple[str, ...
     w, offset = problem.space.uncentred(point.w)
     inner = {name: float(value) for name, value in point.primal.items() if not np.ndim(value)}
     scalars, intervals = dict(inner), {name: (value, value) for name, value in inner.items()} | answer.intervals
-    if problem.structure and problem.balance and offset:
+    if problem.structure and problem.balance and (offset or problem.level):
         name, c = problem.balance
-        shift = float(problem.structure.qp.kappa * offset / c)
+        inner[name] += float(problem.level / c)
+        shift = float((problem.structure.qp.kappa * offset - problem.level) / c)
         scalars[name], intervals[name] = scalars[name] - shift, (intervals[name][0] - shift, intervals[name][1] - shift)
     ends = [formulation.intercept({name: pair[k] for name, pair in intervals.items()}) for k in (0, 1)]
 
@@ -170,7 +178,7 @@ def assemble(problem: Problem, answer: Answer, raw: Raw, methods: tuple[str, ...
         used = np.flatnonzero(w)
         vectors = data.kept[used] if isinstance(data.kernel, Precomputed) else data.rows[used]
         model = replace(model, vectors=vectors, coef=w[used], rows=data.kept[used], compiled=problem.n > products.SMALL)
-    named = point.dual | point.primal | scalars
+    named: dict[str, Any] = point.dual | point.primal | scalars
     variables = {k: _frozen(data.on_all_rows(v)) if np.shape(v) == (problem.n,) else v for k, v in named.items()}
     w_norm = math.sqrt(max(gram.norm_squared(point.w), 0))
     return Solution(

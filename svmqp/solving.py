@@ -16,7 +16,7 @@ from svmqp.arrays import Array, check_number
 from svmqp.data import MEMORY
 from svmqp.errors import InputError, NotCertifiedError, unknown
 from svmqp.kkt.finish import as_it_is, polished
-from svmqp.problem import SIDES, Problem
+from svmqp.problem import SIDES, Point, Problem
 from svmqp.progress import terminal_line
 from svmqp.solution import Solution, assemble, raw_of
 from svmqp.solvers import Monitor, Progress, Run, Solver, as_solver, auto
@@ -24,6 +24,10 @@ from svmqp.solvers.history import replay
 from svmqp.solvers.registry import AUTO
 
 TOLERANCE = 1e-6
+_COARSE_KERNEL = (
+    "Rounding has left K with small negative eigenvalues, and at multipliers this large they can move the "
+    "objective by over 1%. Compute K in float64, or lower C. If K were semidefinite:"
+)
 
 
 def solve(
@@ -94,7 +98,11 @@ def solve_problem(
     check_number("tol", tol, above=0)
     if side not in (*SIDES, AUTO):
         raise unknown("side", side, (*SIDES, AUTO))
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function that takes a Progress, not {callback!r}.")
     solver = as_solver(solver)
+    if solver.is_own:  # any other solver may hold an answer to the problem as it was stated
+        problem = problem.levelled()
     if time_limit is not None:
         solver = solver.with_settings(time_limit=time_limit)
     with threads.serial_blas(), terminal_line(progress) as listeners:
@@ -116,10 +124,15 @@ def solve_problem(
         if not stopped:
             if solver.name != AUTO and not (best and (best.certificate.holds or (not polish and _plausible(best)))):
                 _diagnose(problem)
-            problem.formulation.review(problem, best.certificate if best else None)
+            try:
+                problem.formulation.review(problem, best.certificate if best else None)
+            except NotCertifiedError as error:
+                raise _not_certified(solver, str(error), best, stopped) from None
+        if best and polish and best.certificate.holds and _blurred(problem, best):
+            raise _not_certified(solver, _COARSE_KERNEL, best, stopped)
         if best and (best.certificate.holds or not polish):
             return best
-        raise _not_certified(problem, solver, run, best, stopped)
+        raise _not_certified(solver, _cause(problem, run, best, stopped, tol), best, stopped)
 
 
 def finish(
@@ -137,7 +150,8 @@ def finish(
         return None
     raw, began = raw_of(problem, run, solver, side, tol), time.perf_counter()
     if polish and problem.structure and not run.stopped:
-        answer = polished(problem, run.point, run.values, tol, monitor.in_time)
+        point, values = _trivial_optimum(problem) or (run.point, run.values)
+        answer = polished(problem, point, values, tol, monitor.in_time)
         raw = replace(raw, polish_time=time.perf_counter() - began, polish_steps=answer.steps)
     else:
         answer = as_it_is(problem, run.point, tol)
@@ -145,6 +159,16 @@ def finish(
         sizes = np.abs(problem.beta(answer.point.dual))
         problem.check_kernel(np.argsort(np.where(sizes > 0, sizes, np.inf))[: np.count_nonzero(sizes)])
     return assemble(problem, answer, raw, methods)
+
+
+def _trivial_optimum(problem: Problem) -> tuple[Point, Array] | None:
+    """β = 0 with its Φw, where the dual has no linear term and allows it. A solver only comes near it."""
+    assert problem.structure is not None
+    qp = problem.structure.qp
+    if qp.q.any() or qp.beta(x := qp.cold_start()).any() or (qp.D * x).any():
+        return None
+    values = np.zeros(problem.n)
+    return problem.point(x, np.zeros(len(qp.A)), problem.gram.lift(values), values), values
 
 
 def refusal(problem: Problem, solver: Solver, side: str) -> str | None:
@@ -178,9 +202,11 @@ def _runs(
 
 def _starting_point(problem: Problem, start: Solution | Array | None) -> Array | None:
     """An earlier solution's multipliers as a feasible x. What was at its bound moves with the bound."""
-    if start is None or isinstance(start, np.ndarray) or problem.structure is None:
-        return start if isinstance(start, np.ndarray) else None
+    if start is None or problem.structure is None:
+        return None
     structure, data = problem.structure, problem.data
+    if isinstance(start, np.ndarray) and start.shape == (structure.qp.size,):
+        return structure.qp.project(start)
     if not isinstance(start, Solution) or len(start.beta) != len(data.weights):
         raise InputError(f"start must be an earlier solution on the same {len(data.weights)} rows.")
     if not structure.blocks.keys() <= start.variables.keys():
@@ -201,6 +227,13 @@ def _plausible(solution: Solution) -> bool:
     return math.isfinite(solution.certificate.primal)
 
 
+def _blurred(problem: Problem, solution: Solution) -> bool:
+    """Whether a K that is semidefinite only to within its rounding is too coarse for this solution."""
+    if problem.data.kernel.definite or solution.certificate.is_zero:
+        return False
+    return problem.space.blurs(solution.beta[problem.data.kept], 0.02 * abs(solution.objective), bool(problem.balance))
+
+
 def _diagnose(problem: Problem) -> None:
     """A named solver has failed. If the problem has no solution, that is the error to raise."""
     if problem.structure:
@@ -208,20 +241,24 @@ def _diagnose(problem: Problem) -> None:
             solve_problem(problem, progress=False)
 
 
-def _not_certified(
-    problem: Problem, solver: Solver, run: Run, best: Solution | None, stopped: bool
-) -> NotCertifiedError:
+def _cause(problem: Problem, run: Run, best: Solution | None, stopped: bool, tol: float) -> str:
+    """Why nothing was certified, and what to do."""
     if stopped:
-        cause = f"{solver.name} reached its time or iteration limit. Raise the limit."
-    elif best is None:
-        cause = f"{solver.name} gave no point: its status is {run.status!r}. Try the solver 'auto'."
-    elif problem.structure is None:
-        cause = (
-            f"There is no polish, because {problem.out_of_shape}. Tighten the solver's tolerance, or check the dual."
-        )
-    else:
-        cause = (
-            "float64 cannot settle this problem, or its dual is not the primal's. A very thin margin, a very "
-            "large C or features of very different sizes do this: scale the features, or lower C."
-        )
-    return NotCertifiedError(f"{cause} {best.certificate if best else ''}".strip(), solution=best, stopped=stopped)
+        return "It reached its time or iteration limit. Raise the limit."
+    if best is None:
+        return f"It gave no point: its status is {run.status!r}. Try the solver 'auto'."
+    if best.side == "primal" and not problem.primal_gives_dual:
+        return "The primal's constraints do not give the dual's variables as their multipliers. Use side=\"dual\"."
+    if problem.structure is None:
+        return f"There is no polish, because {problem.out_of_shape}. Tighten the solver's tolerance, or check the dual."
+    if tol < TOLERANCE and replace(best.certificate, tol=TOLERANCE).holds:
+        return f"tol = {tol:g} is finer than float64 can prove on this problem. Raise tol."
+    return (
+        "float64 cannot settle this problem, or its dual is not the primal's. A very thin margin, a very "
+        "large C or features of very different sizes do this: scale the features, or lower C."
+    )
+
+
+def _not_certified(solver: Solver, cause: str, best: Solution | None, stopped: bool) -> NotCertifiedError:
+    message = f"The solver {solver.name} found no certified optimum. {cause} {best.certificate if best else ''}"
+    return NotCertifiedError(message.strip(), solution=best, stopped=stopped)

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import Array, Matrix, as_matrix, check_number, dense, squared_norms
+from svmqp.arrays import LARGEST, SMALLEST, Array, Matrix, as_matrix, check_number, dense, squared_norms
 from svmqp.errors import InputError, unknown
 
 MOST_MONOMIALS = 300  # a polynomial kernel with more is used through K alone
@@ -78,19 +78,26 @@ class _WithGamma(Kernel):
         check_number("coef0", getattr(self, "coef0", 0))
 
     def resolved(self, X: Matrix, weights: Array) -> Self:
-        if not isinstance(self.gamma, str):
-            return self
-        d, share = X.shape[1], weights / weights.sum()
-        mean = (share @ X).sum() / d
-        if sparse.issparse(X):
-            variance = share @ squared_norms(X) / d - mean**2
+        numbers = {"coef0": float(self.coef0)} if hasattr(self, "coef0") else {}
+        if self.gamma == "scale":
+            gamma = _scale(X, weights) if weights.all() else _scale(X[weights > 0], weights[weights > 0])
         else:
-            variance = share @ squared_norms(X - mean) / d
-        if self.gamma == "auto":
-            gamma = 1 / d
-        else:
-            gamma = 1 / (d * variance) if variance > 0 and X.min() < X.max() else 1
-        return replace(self, gamma=float(gamma))  # type: ignore[type-var]
+            gamma = 1 / X.shape[1] if self.gamma == "auto" else float(self.gamma)
+        return replace(self, gamma=gamma, **numbers)  # type: ignore[type-var]
+
+
+def _scale(X: Matrix, weights: Array) -> float:
+    """1 / (d · the weighted variance of X's entries), or 1 if they are all the same."""
+    d, share, low, high = X.shape[1], weights / weights.sum(), float(X.min()), float(X.max())
+    if low == high:
+        return 1.0
+    if not SMALLEST < high - low < LARGEST:
+        raise InputError(
+            f"X runs from {low:.3g} to {high:.3g}, so gamma is out of float64's reach. Scale the features."
+        )
+    mean = (share @ X).sum() / d
+    variance = share @ squared_norms(X) / d - mean**2 if sparse.issparse(X) else share @ squared_norms(X - mean) / d
+    return float(1 / (d * variance)) if variance > 0 else 1.0
 
 
 class _OfDistance(_WithGamma):

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from svmqp.arrays import EPS, Array, Matrix, dense
+from svmqp.arrays import EPS, LARGEST, SMALLEST, Array, Matrix, dense
 from svmqp.errors import InputError
 from svmqp.kernels import validity
 from svmqp.kernels.functions import Kernel, Precomputed
 from svmqp.kernels.gram import FeatureGram, Gram, StoredGram, implicit_gram
-
-_LARGEST, _SMALLEST = 1e140, 1e-140  # of k(x, x), so that its square is a float64
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,19 @@ class Space:
         rows = rows[: validity.CHECKED_ROWS]
         if len(rows):
             K = validity.symmetric(self.gram.block(rows, rows))
-            validity.check_definite(K, balanced, rows, self.gram.n, validity.rounding(K))
+            validity.check_definite(K, balanced, rows, self.gram.n, validity.allowance(K))
+
+    def blurs(self, beta: Array, amount: float, balanced: bool) -> bool:
+        """Whether the negative eigenvalues that rounding left in K can move βᵀKβ by more than `amount`."""
+        rows = np.flatnonzero(beta)[: validity.CHECKED_ROWS]
+        if not len(rows):
+            return False
+        harmless, largest = amount / (beta @ beta), np.abs(self.gram.diagonal).max()
+        if harmless > 2 * len(rows) * np.finfo(np.float32).eps * largest:
+            return False
+        K = self.gram.block(rows, rows)
+        own_error = 32 * len(rows) * EPS * largest  # the certificate's `rounding` covers this much
+        return not validity.is_definite(validity.centred(K)[0] if balanced else K, max(harmless, own_error))
 
 
 def suited(X: Matrix, memory: float) -> Matrix:
@@ -50,11 +60,16 @@ def suited(X: Matrix, memory: float) -> Matrix:
     return X
 
 
+def explicit_width(kernel: Kernel, shape: tuple[int, int], memory: float) -> int | None:
+    """The length of φ(x), if the kernel has an explicit φ that fits the budget."""
+    dimension = kernel.dimension(shape[1])
+    return int(dimension) if dimension <= shape[1] or 8 * shape[0] * dimension <= memory else None
+
+
 def feature_space(kernel: Kernel, X: Matrix, balanced: bool, memory: float, K: Array | None = None) -> Space:
-    n, d = X.shape
-    dimension = kernel.dimension(d)
+    n = X.shape[0]
     with np.errstate(over="ignore", invalid="ignore"):
-        if dimension <= d or 8 * n * dimension <= memory:
+        if explicit_width(kernel, X.shape, memory):
             features, origin = kernel.features(X), None
             if balanced and not sparse.issparse(features):
                 # A median is one of the data, so whole numbers and constant columns stay exact.
@@ -66,7 +81,8 @@ def feature_space(kernel: Kernel, X: Matrix, balanced: bool, memory: float, K: A
             K = X if isinstance(kernel, Precomputed) else K
             space = Space(implicit_gram(kernel, X, memory) if K is None else StoredGram(K))
     largest = np.abs(space.gram.diagonal).max()
-    if not largest < _LARGEST or 0 < largest < _SMALLEST:
+    underflows = not largest and space.gram.features is not None and abs(space.gram.features).max() > 0
+    if not largest < LARGEST or 0 < largest < SMALLEST or underflows:
         raise InputError(f"k(x, x) reaches {largest:.3g}, which is out of float64's reach. Scale the features.")
     return space if kernel.definite else _checked(space, balanced)
 
@@ -77,9 +93,9 @@ def _checked(space: Space, balanced: bool) -> Space:
         space.check_rows(np.linspace(0, n - 1, validity.CHECKED_ROWS // 3).astype(np.intp), balanced)
         return Space(space.gram, assumed=True)
     K = validity.symmetric(space.gram.matrix())
-    error = validity.rounding(K)
-    if validity.is_definite(K, error):
+    allowed = validity.allowance(K)
+    if validity.is_definite(K, allowed):
         return Space(StoredGram(K))
-    validity.check_definite(K, balanced, np.arange(n), n, error)
+    validity.check_definite(K, balanced, np.arange(n), n, allowed)
     K, means = validity.centred(K)
     return Space(StoredGram(K), means=means)

@@ -51,7 +51,9 @@ class Certificate:
         residuals = ", ".join(f"{name.replace('_', ' ')} {getattr(self, name):.1e}" for name in RESIDUALS)
         return (
             f"The certificate {verdict} at {self.tol:g}: primal {self.primal:.12g}, dual {self.dual:.12g}, "
-            f"gap {self.gap:.1e} ± {self.rounding:.0e}; {residuals}." + " K is assumed semidefinite where unexplored." * self.kernel_assumed
+            f"gap {self.gap:.1e} ± {self.rounding:.0e}; {residuals}."
+            + " K is assumed semidefinite where unexplored."
+            * self.kernel_assumed
         )
 
 
@@ -59,7 +61,7 @@ def certify(problem: Problem, point: Point, tol: float) -> tuple[Certificate, Po
     """The point's certificate, and the feasible point that its two objectives belong to."""
     gram, rules = problem.gram, PrimalRules(problem.primal)
     with np.errstate(all="ignore"):
-        kernel_terms = {"w_dot_phi": gram.values(point.w), "w_squared": gram.norm_squared(point.w)}
+        kernel_terms: dict[str, Any] = {"w_dot_phi": gram.values(point.w), "w_squared": gram.norm_squared(point.w)}
         given = rules.completed(point.primal | kernel_terms)
         values, factor = rules.mended(given)
         feasible = math.isfinite(factor)
@@ -74,6 +76,7 @@ def certify(problem: Problem, point: Point, tol: float) -> tuple[Certificate, Po
         floor = _scale_of_zero(problem, variables, point.w, beta, primal, dual)
         drift = point.w - lifted
         distance = math.sqrt(abs(gram.norm_squared(drift))) if drift.any() else 0
+        reach = np.abs(beta) @ gram.lengths + math.sqrt(abs(kernel_terms["w_squared"]))
         multipliers = rules.multipliers(values, variables)
         constraints = problem.primal.constraints
         products = sum(np.abs(m * evaluate(constraints[name].excess, values)).sum() for name, m in multipliers.items())
@@ -81,7 +84,7 @@ def certify(problem: Problem, point: Point, tol: float) -> tuple[Certificate, Po
             primal=primal + 0.0,
             dual=dual + 0.0,
             gap=_ratio(abs(primal - dual), floor or size) if feasible else math.inf,
-            stationarity=_ratio(distance, np.abs(beta) @ gram.lengths + math.sqrt(abs(kernel_terms["w_squared"]))),
+            stationarity=max(_ratio(distance, reach), rules.imbalance(multipliers)),
             primal_feasibility=_infeasibility(problem.primal, given),
             dual_feasibility=max(_infeasibility(problem.dual, v) for v in _distinct(point.dual, variables)),
             complementarity=_ratio(products, floor or size) if feasible else math.inf,

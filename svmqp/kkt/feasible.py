@@ -55,7 +55,8 @@ class PrimalRules:
         return values
 
     def _limits(self, name: str, values: Mapping[str, Any], constraints: list[str]) -> tuple[Any, Any]:
-        low, high = -np.inf, np.inf
+        low: Any = -np.inf
+        high: Any = np.inf
         for key in constraints:
             c, equality = self.forms[key].coefficient(name), self.primal.constraints[key].equality
             edge = -_value(self.forms[key], values, without=name) / c
@@ -75,6 +76,8 @@ class PrimalRules:
             excess = _value(form, values)
             if np.max(excess) <= 0:
                 continue
+            if np.isnan(excess).any():
+                return values, np.inf
             for name in form.names - {*KERNEL_TERMS}:
                 if np.all((c := form.coefficient(name)) < 0) or np.all(c > 0):
                     shift = np.max(excess / np.abs(c)) + 2 * EPS * abs(values[name])
@@ -101,8 +104,30 @@ class PrimalRules:
                     if name in self.forms[other].names:
                         term = found[other] * self.forms[other].coefficient(name)
                         slope = slope + (term if name in self.slacks else np.sum(term))
-                found[key] = np.maximum(-slope / form.coefficient(name), 0)
+                least = -np.inf if self.primal.constraints[key].equality else 0
+                found[key] = np.maximum(-slope / form.coefficient(name), least)
         return found
+
+    def imbalance(self, multipliers: Mapping[str, Any]) -> float:
+        """The largest relative slope of the Lagrangian in a variable that it is linear in.
+
+        These slopes are the constraints that the dual ought to have. A dual that lacks one, such as
+        Σβ = 0, is the dual of another primal, and can meet this one's objective at the wrong point.
+        """
+        worst = 0.0
+        if self.objective is None or not self.forms or self.forms.keys() - multipliers.keys():
+            return worst
+        for name, shape in self.primal.variables.items():
+            if np.any(self.objective.coefficient(name, 2)):
+                continue
+            terms = [
+                multipliers[key] * form.coefficient(name) for key, form in self.forms.items() if name in form.names
+            ]
+            terms.append(self.objective.coefficient(name))
+            slope = sum(term if shape else np.sum(term) for term in terms)
+            if size := np.max(sum(np.abs(term) if shape else np.abs(term).sum() for term in terms)):
+                worst = max(worst, float(np.max(np.abs(slope)) / size))
+        return worst
 
 
 def _value(form: Form, values: Mapping[str, Any], without: str = "") -> Array:

@@ -17,6 +17,7 @@ from scipy import sparse
 from svmqp import threads
 from svmqp.arrays import Array
 from svmqp.errors import InputError
+from svmqp.kernels import Linear
 from svmqp.problem import Problem
 from svmqp.solvers.base import SETTINGS, Backend, Monitor, Run
 from svmqp.solvers.cvxpy_table import TABLE, Entry
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from svmqp.solvers.registry import Solver
 
 _BYTES_PER_ENTRY = 200  # for each entry of K or Φ: CVXPY's copies of it, and the solver's factor
-_LP_ONLY = ("scipy", "glpk", "glpk_mi", "cbc", "glop", "pdlp")
+_UNSUITED = ("scipy", "glpk", "glpk_mi", "cbc", "glop", "pdlp", "ecos_bb")  # for linear or integer programs
 
 # Solvers that swap the process's Ctrl-C handler leave it broken if two of them overlap.
 _handler_lock = threading.Lock()
@@ -39,7 +40,7 @@ def _installed() -> list[str]:
 
 @cache
 def cvxpy_backends() -> dict[str, Backend]:
-    names = dict.fromkeys([*TABLE, *(name for name in _installed() if name not in _LP_ONLY)])
+    names = dict.fromkeys([*TABLE, *(name for name in _installed() if name not in _UNSUITED)])
     return {name: CvxpyBackend(name, TABLE.get(name, Entry())) for name in names}
 
 
@@ -52,12 +53,13 @@ class CvxpyBackend(Backend):
         return None if self.name in _installed() else f"pip install {self.entry.package}"
 
     def preferred_side(self, problem: Problem) -> str:
-        features = problem.gram.features
-        return "primal" if features is not None and features.shape[1] < problem.n and problem.structure else "dual"
+        narrow = (problem.data.width or problem.n) < problem.n
+        return "primal" if narrow and problem.structure and problem.primal_gives_dual else "dual"
 
     def declines(self, problem: Problem, side: str) -> str | None:
-        features = problem.gram.features
-        entries = problem.n**2 if features is None else features.nnz if sparse.issparse(features) else features.size
+        data = problem.data
+        stays_sparse = sparse.issparse(data.X) and isinstance(data.kernel, Linear)
+        entries = data.rows.nnz if stays_sparse else problem.n * (data.width or problem.n)
         needed, available = _BYTES_PER_ENTRY * entries, physical_memory()
         if needed > available:
             return (
@@ -91,11 +93,12 @@ class CvxpyBackend(Backend):
             return Run(None, f"failed: {cause}", build_time=built - began)
         elapsed, iterations = time.perf_counter() - built, outcome.attr.get("num_iters")
         point = None
-        if outcome.status in cp.settings.SOLUTION_PRESENT:
+        if outcome.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE, cp.USER_LIMIT):
             point = model.point(outcome.primal_vars, outcome.dual_vars)
             if not all(np.isfinite(v).all() for v in (*point.primal.values(), *point.dual.values(), point.w)):
                 point = None
-        limits = (solver.max_iterations, iterations or np.inf), (solver.time_limit, elapsed)
+        steps = iterations or (np.inf if outcome.status == cp.USER_LIMIT else 0)  # not every solver counts them
+        limits = (solver.max_iterations, steps), (solver.time_limit, elapsed)
         stopped = outcome.status != cp.OPTIMAL and any(limit and used >= 0.9 * limit for limit, used in limits)
         objective = float(outcome.opt_val) if point else None
         return Run(point, outcome.status, objective, iterations, built - began, elapsed, stopped)

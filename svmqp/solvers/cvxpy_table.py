@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,8 +20,17 @@ class Entry:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     dense: Mapping[str, Any] = field(default_factory=dict)  # further options for a dense K
     needs_factor: bool = False  # it has no quadratic objective, and fails to factor a singular K itself
-    # For a solver that takes over Ctrl-C: whether its own result says that it was pressed.
+    # For a solver that takes over Ctrl-C: whether it was pressed, given the solver's result.
     interrupted: Callable[[Any], bool] | None = None
+
+
+def _heard(module: str, function: str) -> bool:
+    """Whether a solver's own handler saw Ctrl-C, where its library exports the flag.
+
+    Its status does not say so if it was already near the optimum.
+    """
+    flag = module in sys.modules and getattr(ctypes.CDLL(sys.modules[module].__file__), function, None)
+    return bool(flag and flag())
 
 
 TABLE = {
@@ -29,7 +40,9 @@ TABLE = {
         ("eps_abs", "eps_rel"),
         ("max_iter",),
         ("time_limit",),
-        interrupted=lambda result: "interrupted" in result.info.status,
+        interrupted=lambda result: (
+            "interrupted" in result.info.status or _heard("osqp.ext_builtin", "osqp_is_interrupted")
+        ),
     ),
     "ecos": Entry(
         "conic interior point (GPLv3)",
@@ -37,7 +50,7 @@ TABLE = {
         ("abstol", "reltol", "feastol"),
         ("max_iters",),
         needs_factor=True,
-        interrupted=lambda result: result["info"]["exitFlag"] == -4,
+        interrupted=lambda result: result["info"]["exitFlag"] == -4 or _heard("_ecos", "check_ctrlc"),
     ),
     "clarabel": Entry(
         "conic interior point", "clarabel", ("tol_gap_abs", "tol_gap_rel", "tol_feas"), ("max_iter",), ("time_limit",)

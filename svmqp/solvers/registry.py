@@ -11,7 +11,7 @@ from typing import Any
 from svmqp.arrays import check_number
 from svmqp.errors import InputError, unknown
 from svmqp.solvers.base import SETTINGS, Backend
-from svmqp.solvers.cvxpy_backend import cvxpy_backends
+from svmqp.solvers.cvxpy_backend import CvxpyBackend, cvxpy_backends
 from svmqp.solvers.function import FunctionBackend
 from svmqp.solvers.interior_point import InteriorPoint
 from svmqp.solvers.working_set import WorkingSet
@@ -71,11 +71,13 @@ class Solver:
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
     unregistered: Backend | None = field(default=None, repr=False)
 
-    def __init__(self, name: Any = AUTO, *, options: Mapping[str, Any] | None = None, **settings: float | None) -> None:
+    def __init__(self, name: Any = AUTO, *, options: Any = None, **settings: Any) -> None:
         if not isinstance(name, str):
             vars(self)["unregistered"] = _as_backend(name)
             name = getattr(name, "__name__", type(name).__name__).strip("<>")
             name = "own-auto" if name.lower() == AUTO else name
+        if not isinstance(options, Mapping | None):
+            raise InputError(f"options must be a dictionary of the solver's own options, not {options!r}.")
         vars(self).update(name=name.lower(), options=dict(options or {}))
         found = backend("working-set") if self.name == AUTO else self.backend  # auto has the built-in solvers' settings
         for key, value in settings.items():
@@ -94,6 +96,11 @@ class Solver:
     @property
     def backend(self) -> Backend:
         return self.unregistered or backend(self.name)
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is built in or one of CVXPY's, rather than the user's."""
+        return self.name == AUTO or isinstance(self.backend, WorkingSet | InteriorPoint | CvxpyBackend)
 
     def with_settings(self, **settings: float) -> Solver:
         changed = Solver(self.unregistered or self.name, options=self.options, **self.settings | settings)
