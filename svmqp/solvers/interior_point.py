@@ -1,27 +1,21 @@
-"""The interior-point solver: what it works on, and how it keeps to the rows that matter."""
+"""The interior-point solver: chooses what Mehrotra's method works on, and runs it within the user's limits."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from svmqp.arrays import Array, Matrix
+from svmqp.arrays import Array
 from svmqp.kernels.factor import Factor, factor
 from svmqp.kernels.products import SMALL
 from svmqp.problem import Point, Problem
 from svmqp.solvers.base import SETTINGS, Backend, Monitor, Run
 from svmqp.solvers.mehrotra import State, iterate
-from svmqp.statements.qp import DualQP
+from svmqp.solvers.narrowing import narrowing
 
 if TYPE_CHECKING:
     from svmqp.solvers.registry import Solver
-
-_NARROWED_FROM = 8000  # variables
 
 
 class InteriorPoint(Backend):
@@ -39,7 +33,7 @@ class InteriorPoint(Backend):
     def run(self, problem: Problem, side: str, solver: Solver, monitor: Monitor, start: Array | None) -> Run:
         assert problem.structure is not None
         began, qp, found = time.perf_counter(), problem.structure.qp, _factor(problem, side)
-        steps = _narrowing(qp, found.features) if found else iterate(qp, None, problem.gram.matrix())
+        steps = narrowing(qp, found.features) if found else iterate(qp, None, problem.gram.matrix())
         built, status, best, iteration = time.perf_counter(), "stalled", next(steps), 0
 
         def point(state: State) -> Point:
@@ -71,41 +65,3 @@ def _factor(problem: Problem, side: str) -> Factor | None:
     if n <= SMALL:
         return None
     return factor(gram, most=int(min(n // 3, 1500, problem.data.memory / 16 / n)))
-
-
-def _narrowing(qp: DualQP, features: Matrix) -> Iterator[State]:
-    """`iterate`, but where few rows will be support vectors it starts again on those near the margin.
-
-    On such data the method is slow, because nearly every multiplier has to creep from the middle
-    of its box to zero. Rows that turn out to be needed are taken in, and it starts once more.
-    """
-    zero = np.zeros(qp.size)
-    possible = qp.size > _NARROWED_FROM and not (qp.r.any() or qp.has_slack or np.clip(0, qp.lower, qp.upper).any())
-
-    def urges(state: State) -> Array:
-        return qp.violation(zero, qp.spread(state.values) + qp.q + np.dot(state.lam, qp.A))
-
-    for k, state in enumerate(iterate(qp, features)):
-        yield state
-        if possible and k % 2 and k > 2 and state.error > 0.5 and np.count_nonzero(urges(state) > 0) < 0.08 * qp.size:
-            break
-    else:
-        return
-    chosen = np.zeros(qp.size, bool)
-    while True:
-        urge = np.where(chosen, -np.inf, urges(state))
-        count = min(2 * int((urge > 0).sum()), qp.size // 8) + max(int(chosen.sum()) // 4, 500)
-        for side, share in ((True, count), (qp.upper > 0, 100), (qp.lower < 0, 100)):
-            chosen[np.argpartition(np.where(side, -urge, np.inf), share)[:share]] = True
-        index = np.flatnonzero(chosen)
-        part = qp.part(index)
-        for inner in iterate(replace(part, n=len(index), row=np.arange(len(index))), features[part.row]):
-            near = inner.error < 1e-3 or state.error < 1e-3
-            values = features @ inner.w if near else state.values
-            state = State(np.bincount(index, inner.x, qp.size), inner.lam, inner.w, values, inner.error if near else 1)
-            if near and (urges(state)[~chosen] > 0).any():
-                state.error = 1
-                break
-            yield state
-        else:
-            return

@@ -28,8 +28,13 @@ class State:
     error: float = np.inf  # the larger of the relative gap and the share of the first residuals that is left
 
 
-def iterate(qp: DualQP, features: Matrix | None, K: Array | None = None) -> Iterator[State]:
-    """The starting point and each iterate, until no more progress can be made."""
+def iterate(
+    qp: DualQP, features: Matrix | None, K: Array | None = None, held: tuple[Any, Any] = (0, 0)
+) -> Iterator[State]:
+    """The starting point and each iterate, until no more progress can be made.
+
+    `held` is what variables outside the QP add to w and to the objective's linear term.
+    """
     lengths = squared_norms(features) if K is None else K.diagonal()
     bounded = np.isfinite([qp.lower, qp.upper])
     x, width = _centre(qp, float(lengths.mean()))
@@ -39,7 +44,7 @@ def iterate(qp: DualQP, features: Matrix | None, K: Array | None = None) -> Iter
     values = K @ w if K is not None else np.zeros(qp.n)
     slope = np.abs(qp.gradient(x, values)).mean() or np.abs(x).sum() * lengths.mean() / 4 or 1.0
     z, left, first = bounded * (slope * width / gaps), 1.0, 0.0
-    first_drift = -qp.beta(x) @ features if K is None else w  # w − Φᵀβ, which each step shrinks in proportion
+    first_drift = -qp.beta(x) @ features - held[0] if K is None else w  # w − Φᵀβ, which each step shrinks in proportion
     state = State(x, lam, w, values)
     yield state
 
@@ -80,7 +85,7 @@ def iterate(qp: DualQP, features: Matrix | None, K: Array | None = None) -> Iter
                 return
             gaps, z, left = gaps * (1 + length * moves), z + length * dz, left * (1 - length)
             x, lam, w, values = (now + length * change for now, change in zip((x, lam, w, values), step, strict=True))
-            size = abs(qp.objective(x, w @ (w if K is None else values)))
+            size = abs(qp.objective(x, w @ (w if K is None else values)) + held[1])
             total = float(np.vdot(gaps, z))
         state = State(x, lam, w, values, max(total / max(size, 1e-22 * first, 1e-300), left))
         yield state
