@@ -105,7 +105,8 @@ def solve_problem(
         problem = problem.levelled()
     if time_limit is not None:
         solver = solver.with_settings(time_limit=time_limit)
-    with threads.serial_blas(), terminal_line(progress) as listeners:
+    # An overflow is no cause for a warning: it ends in a certificate that does not hold.
+    with threads.serial_blas(), np.errstate(all="ignore"), terminal_line(progress) as listeners:
         monitor = Monitor(problem, solver.time_limit or math.inf, listeners + [callback] * bool(callback))  # type: ignore[list-item]
         monitor.history = [] if history else None
         problem.formulation.check(problem)

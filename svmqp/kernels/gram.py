@@ -127,6 +127,10 @@ class FeatureGram(Gram):
         errors = EPS * (np.abs(beta) @ self._magnitudes) / max(int(np.count_nonzero(beta)), 1) ** 0.25
         return float(errors @ (np.abs(w) + errors))
 
+    def vanishes(self, w: Array, beta: Array) -> bool:
+        """Whether every entry of w is lost in the rounding of Φᵀβ."""
+        return bool((np.abs(w) <= EPS * (np.abs(beta) @ self._magnitudes)).all())
+
 
 class StoredGram(Gram):
     """K held whole."""

@@ -19,7 +19,10 @@ class EndlessRay(Exception):
 
 def descend(face: Face, tolerance: Array, step_taken: Callable[[], bool]) -> None:
     """Move `face.x` until no violation exceeds `tolerance`, or until `step_taken` returns false."""
+    before = np.abs(face.reduced).max()
     _settle(face, step_taken)
+    if not face.qp.q.any() and len(face.members) < face.qp.size and np.abs(face.reduced).max() < 1e-6 * before:
+        return  # w may be on its way to 0, and the tolerance was made for the w that it has left
     floor = 1.0  # in units of the tolerance; it rises when a violation proves to be rounding
     for _ in range(100 + 3 * len(tolerance)):  # by then the factor is worth making afresh
         excess = face.qp.violation(face.x, face.reduced) / tolerance

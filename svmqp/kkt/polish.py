@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from svmqp.arrays import EPS, Array, dense
-from svmqp.kernels import Gram
+from svmqp.kernels import FeatureGram, Gram
 from svmqp.kkt.active_set import EndlessRay, descend
 from svmqp.kkt.faces import CholeskyFace, Face, QRFace, RidgeFace
 from svmqp.statements.qp import DualQP
@@ -63,6 +63,8 @@ def polish(
             return at
         before = free, at.x == qp.upper
         _solve_part(qp, gram, at, chosen, ridge, careful, step_taken)
+        if isinstance(gram, FeatureGram) and not qp.q.any() and gram.vanishes(at.w, qp.beta(at.x)):
+            at.w, at.lam = 0 * at.w, 0 * at.lam
         at.values = gram.values(at.w)
         reduced = qp.gradient(at.x, at.values) + at.lam @ qp.A
         violation = qp.violation(at.x, reduced)
