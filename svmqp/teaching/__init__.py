@@ -11,6 +11,8 @@ _MODULE_OF = {
     "bounds": "learning_theory",
     "exact": "rational.solving",
     "Exact": "rational.answer",
+    "check": "marking.checking",
+    "Verdict": "marking.verdict",
 }
 
 __all__ = list(_MODULE_OF)

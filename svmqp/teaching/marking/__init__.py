@@ -1,0 +1,1 @@
+"""Marking an answer against every optimum of its problem."""

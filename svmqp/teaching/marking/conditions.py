@@ -1,0 +1,107 @@
+"""The KKT conditions at an answer's own point: which fail, at which row, and by how much."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from svmqp.arrays import Array
+from svmqp.teaching.marking.optima import NOISE, Optima
+from svmqp.teaching.marking.verdict import Finding
+from svmqp.teaching.programs import Affine, Condition, Program
+
+DUAL, STATIONARY, PRIMAL, COMPLEMENTARY = ORDER = (
+    "dual feasibility",
+    "stationarity",
+    "primal feasibility",
+    "complementary slackness",
+)
+
+
+@dataclass
+class Attempt:
+    """An answer completed to a point of both sides. `w` is set only if the answer gives it."""
+
+    x: Array
+    z: Array
+    w: Array | None = None
+
+    def fill_slacks(self, optima: Optima, given: Collection[str]) -> None:
+        """Give each slack that the answer leaves out the smallest value that is feasible."""
+        primal = optima.primal
+        left_out = optima.slacks - {j for name in given for j in primal.places.get(name, ())}
+        self.z[list(left_out)] = 0
+        for c in primal.conditions:
+            for j in left_out & c.excess.terms.keys():
+                excess, rate = c.excess.at(self.z), c.excess.terms[j]
+                if c.equality or excess > 0 > rate:
+                    self.z[j] -= excess / rate
+
+
+def violations(optima: Optima, attempt: Attempt, x_error: float = 0, z_error: float = 0) -> list[Finding]:
+    """The failures that errors of these sizes, in a multiplier and in a decision value, cannot explain."""
+    found = _violations(optima, attempt, x_error + NOISE * optima.x_size, z_error + optima.z_noise)
+    return sorted(found, key=lambda finding: (ORDER.index(finding.condition), -finding.amount))
+
+
+def _violations(optima: Optima, attempt: Attempt, x_error: float, z_error: float) -> Iterator[Finding]:
+    primal, dual, x, z, kept = optima.primal, optima.dual, attempt.x, attempt.z, optima.data.kept
+
+    def finding(condition: str, c: Condition, amount: float, text: str) -> Finding:
+        row = None if c.row is None else int(kept[c.row])
+        return Finding(condition, row, float(amount), ("" if row is None else f"Row {row}: ") + text)
+
+    def label(program: Program, j: int) -> str:
+        name, at = next((name, at) for name, at in program.places.items() if j in at)
+        return name if name in program.scalars else f"{name}[{kept[j - at.start]}]"
+
+    for c in dual.conditions:
+        excess, error = c.excess.at(x), x_error * sum(map(abs, c.excess.terms.values()))
+        subject, value, limit, sign = _described(optima, c, x)
+        subject = label(dual, *c.excess.terms) if c.row is not None and len(c.excess.terms) == 1 else subject
+        if (abs(excess) if c.equality else excess) > error:
+            text = f"{subject} is {value:.6g}, but must be {sign} {limit:.6g}: off by {abs(value - limit):.3g}."
+            yield finding(DUAL, c, abs(value - limit), text)
+        elif (j := primal.multiplier(c)) is not None and not c.equality and excess < -error and z[j] > z_error:
+            text = f"{label(primal, j)} is {z[j]:.6g}, so {subject} must be {limit:.6g}, but it is {value:.6g}."
+            yield finding(COMPLEMENTARY, c, z[j], text)
+
+    where = "its tube" if optima.problem.formulation.task == "regression" else "its margin"
+    for c in primal.conditions:
+        excess, j = c.excess.at(z), dual.multiplier(c)
+        own = [k for k in c.excess.terms if k < primal.size]
+        subject = f"the constraint on {label(primal, own[0])}" if j is None and own else f"the constraint of {where}"
+        if (abs(excess) if c.equality else excess) > z_error:
+            yield finding(PRIMAL, c, abs(excess), f"{subject} is violated by {abs(excess):.6g}.")
+        elif j is not None and not c.equality and excess < -z_error and x[j] > x_error:
+            text = f"{label(dual, j)} is {x[j]:.6g}, so {subject} must be tight, but it has {-excess:.6g} to spare."
+            yield finding(COMPLEMENTARY, c, -excess, text)
+        for k in (k for k in own if k in primal.squares and j is not None):
+            due = -(primal.linear.terms.get(k, 0) + c.excess.terms[k] * x[j]) / (2 * primal.squares[k])
+            if abs(z[k] - due) > z_error + x_error * abs(c.excess.terms[k] / (2 * primal.squares[k])):
+                text = f"{label(primal, k)} is {z[k]:.6g}, but its multiplier makes it {due + 0:.6g}."
+                yield finding(STATIONARY, c, abs(z[k] - due), text)
+
+    if attempt.w is not None:
+        due = optima.lift(optima.beta(x))
+        k = int(np.abs(attempt.w - due).argmax())
+        error = x_error * abs(optima.problem.gram.features[:, [k]]).sum()  # type: ignore[index]
+        if (off := abs(attempt.w[k] - due[k])) > error:
+            text = f"w[{k}] is {attempt.w[k]:.6g}, but Σ β·φ(x) gives {due[k]:.6g}: off by {off:.3g}."
+            yield Finding(STATIONARY, None, float(off), text)
+
+
+def _described(optima: Optima, c: Condition, x: Array) -> tuple[str, float, float, str]:
+    """A constraint of the dual as (subject, its value, its limit, the relation between them)."""
+    terms, rates = c.excess.terms, set(c.excess.terms.values())
+    rate = rates.pop() if len(rates) == 1 else 1
+    subject = f"the sum in the constraint {c.name}"
+    if len(terms) == optima.dual.size and all(value == rate for value in terms.values()):
+        subject = f"Σ {' + Σ '.join(optima.dual.places)}"
+    elif optima.problem.balance and c.name == optima.problem.balance[0]:
+        classes = optima.problem.formulation.task == "classification"
+        subject, rate = f"Σ t·{next(iter(optima.dual.places))}" if classes else "Σ β", optima.problem.balance[1]
+    sign = "exactly" if c.equality else "at most" if rate > 0 else "at least"
+    return subject, Affine(terms).at(x) / rate + 0, -c.excess.constant / rate + 0, sign

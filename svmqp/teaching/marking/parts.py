@@ -1,0 +1,125 @@
+"""The parts that an answer may have, each as linear forms over one side's optima."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+
+import numpy as np
+
+from svmqp.arrays import Array
+from svmqp.teaching.marking.faces import Face, Target
+from svmqp.teaching.marking.optima import NOISE, Optima
+from svmqp.teaching.programs import Affine
+
+TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Part:
+    """`side` is x, z, or empty for constants. A form is `None` where any value will do."""
+
+    side: str
+    forms: list[Affine | None]
+    size: float
+    noise: float
+    per_row: bool = False
+
+    def allowance(self, tolerance: float | None) -> float:
+        """By default three decimal places or, for a quantity so small that they say little, 1% of it."""
+        if tolerance is not None:
+            return tolerance
+        return TOLERANCE if self.size >= 10 * TOLERANCE else self.size / 100
+
+    def at(self, point: Array) -> Array:
+        return np.array([np.nan if form is None else form.at(point) for form in self.forms], float)
+
+
+def numeric_parts(optima: Optima) -> dict[str, Part]:
+    solution, primal, dual, data = optima.solution, optima.primal, optima.dual, optima.data
+
+    def spread(forms: list[Affine], blank: Affine | None) -> list[Affine | None]:
+        by_row = dict(zip(data.kept.tolist(), forms, strict=True))
+        return [by_row.get(row, blank) for row in range(len(data.weights))]
+
+    def of_z(forms: list[Affine | None], per_row: bool = False) -> Part:
+        return Part("z", forms, optima.z_size, optima.z_noise, per_row)
+
+    def constants(values: Array, floor: float = 0) -> Part:
+        size = float(np.abs(values[np.isfinite(values)]).max(initial=0))
+        size = size if size > floor else 1.0
+        return Part("", [Affine({}, value) for value in values], size, 100 * NOISE * size)
+
+    parts = {}
+    if solution.w is not None:
+        parts["w"] = constants(solution.w, optima.z_noise / (optima.problem.gram.lengths.max() or 1))
+    parts["b"] = of_z([optima.intercept])
+    lines = {name: [Affine({j: 1}) for j in at] for name, at in dual.places.items()} | {"beta": dual.beta}
+    for name, forms in lines.items():
+        each = name not in dual.scalars
+        parts[name] = Part(
+            "x", spread(forms, Affine({})) if each else [*forms], optima.x_size, NOISE * optima.x_size, each
+        )
+    for name, at in primal.places.items():
+        forms = [Affine({j: 1}) for j in at]
+        parts[name] = of_z([*forms]) if name in primal.scalars else of_z(spread(forms, None), per_row=True)
+    margin = primal.linearised(lambda values: optima.problem.formulation.margin(values, solution.w_norm), optima.z)
+    for name, times in (("margin", 1), ("width", 2)):
+        part = constants(np.array([times * solution.margin]))
+        form = Affine({j: times * c for j, c in margin.terms.items()}, times * margin.constant)
+        parts[name] = Part("z", [form], part.size, part.noise)
+    parts["objective"] = constants(np.array([solution.objective]), optima.x_size * optima.z_noise * 1e-3)
+    for name, ends in (solution.intervals | {"b": solution.b_interval}).items():
+        parts[f"{name}_interval"] = Part("", [Affine({}, end) for end in ends], optima.z_size, optima.z_noise)
+    return {name.lower(): part for name, part in parts.items()}
+
+
+def support_of(optima: Optima, claimed: set[int], x: Array, targets: list[Target]) -> set[int]:
+    """The support at x, widened by the claimed rows that other optima within the targets use.
+
+    The optima are convex, so a mixture of those points uses all of these rows at once.
+    """
+    kept, face = optima.data.kept, optima.dual_face
+    floor = (1e-12 if x is optima.x else 10 * NOISE) * optima.x_size
+    used = np.abs(optima.beta(x)) > floor
+    for k in np.flatnonzero(np.isin(kept, list(claimed))):
+        for way in (1, -1):
+            form = Affine({j: way * c for j, c in optima.dual.beta[k].terms.items()})
+            if not used[k] and (other := face.furthest(form, targets)) is not None:
+                used |= np.abs(optima.beta(other)) > 10 * NOISE * optima.x_size
+    return set(kept[used].tolist())
+
+
+def places(optima: Optima, z: Array) -> dict[str, set[int]]:
+    """Where the rows lie. A row of `undecided` is on the decision boundary, and may count as misclassified."""
+    kept, noise = optima.data.kept, 10 * optima.z_noise
+    shortfalls = [(int(kept[c.row]), optima.shortfall(c, z), c.equality) for c, _ in optima.edges]
+    agreement = _agreement(optima, z)
+    return {
+        "on_margin": {row for row, value, _ in shortfalls if abs(value) <= noise},
+        "errors": {row for row, value, both in shortfalls if (abs(value) if both else value) > noise},
+        "misclassified": set(kept[agreement < -noise].tolist()),
+        "undecided": set(kept[np.abs(agreement) <= noise].tolist()),
+    }
+
+
+def arrangements(optima: Optima, z: Array, targets: list[Target]) -> list[Array]:
+    """Optima within the targets that between them show each way that the rows can lie."""
+    face: Face = optima.primal_face
+    scalars = [optima.primal.places[name][0] for name in optima.primal.scalars]
+    if all(low == high for low, high in optima.solution.intervals.values()):
+        return [z]
+    ways = [dict.fromkeys(scalars, 0) | {j: way} for j in scalars for way in (1, -1)]
+    corners = [z, *(point for way in ways if (point := face.furthest(Affine(way), targets)) is not None)]
+    points = list(corners)
+    for start, end in combinations(corners, 2):
+        first, last = _agreement(optima, start), _agreement(optima, end)
+        crossing = first * last < 0
+        cuts = np.unique([0, 1, *(first[crossing] / (first - last)[crossing])])
+        points += [start + (a + b) / 2 * (end - start) for a, b in pairwise(cuts)]
+    return points
+
+
+def _agreement(optima: Optima, z: Array) -> Array:
+    """t·y"""
+    return np.asarray(optima.data.t * (z[optima.primal.size :] + optima.intercept.at(z)))

@@ -1,0 +1,107 @@
+"""What the checker says of one answer, and the table of many."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from svmqp.io.text import plain
+
+VALUE = "value"  # the condition of a finding that compares a part with the optima
+_SHOWN = 3  # findings of one condition
+
+
+class Finding(NamedTuple):
+    """`condition` is a KKT condition or "value". `row` counts from 0, and is `None` if no one row is at fault."""
+
+    condition: str
+    row: int | None
+    amount: float
+    message: str
+
+
+class Slip(NamedTuple):
+    name: str
+    advice: str
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """True only if the answer is right. `parts` says which of the parts given are."""
+
+    parts: dict[str, bool] = field(default_factory=dict)
+    missing: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    slips: tuple[Slip, ...] = ()
+    allowances: dict[str, float] = field(default_factory=dict)  # how far each part's numbers could be off
+    error: str = ""  # why the answer could not be read
+    file: str = ""
+    student: str = ""
+    exercise: str = ""
+
+    @property
+    def status(self) -> str:
+        """right, wrong, incomplete, blank or unreadable."""
+        if self.error or not self.parts:
+            return "unreadable" if self.error else "blank"
+        return "wrong" if self.wrong else "incomplete" if self.missing else "right"
+
+    @property
+    def correct(self) -> bool:
+        return self.status == "right"
+
+    @property
+    def wrong(self) -> list[str]:
+        return [name for name, right in self.parts.items() if not right]
+
+    def __bool__(self) -> bool:
+        return self.correct
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Labelled lines, with the largest few findings of each condition."""
+        record = self.record()
+        facts = [(name.capitalize(), record[name]) for name in ("file", "student", "exercise", "status")]
+        facts += [(f"{name.capitalize()} parts", record[name]) for name in ("right", "wrong", "missing")]
+        facts.append(("Reason", "" if self.findings or self.missing else record["reason"]))
+        for condition, group in groupby(self.findings, lambda finding: finding.condition):
+            messages = [finding.message for finding in group]
+            if condition != VALUE and len(messages) > _SHOWN + 1:
+                messages[_SHOWN:] = [f"It fails in {len(messages) - _SHOWN} more places, by less."]
+            facts += [("" if k else condition.capitalize(), message) for k, message in enumerate(messages)]
+        facts += [("Likely slip", slip.advice) for slip in self.slips]
+        if self.allowances:
+            each = [f"{name} ±{size:.2g}" for name, size in self.allowances.items()]
+            facts.append(("Tolerance", ", ".join(each)))
+        return [(label, text) for label, text in facts if text] + [("Rows", "count from 0")] * bool(self.findings)
+
+    def record(self) -> dict[str, Any]:
+        """One row of the table of results."""
+        first = self.findings[0] if self.findings else None
+        if first or self.error:
+            reason = first.message if first else self.error
+        else:
+            reason = f"Not answered: {', '.join(self.missing)}." if self.missing else ""
+        return {
+            "file": self.file,
+            "student": self.student,
+            "exercise": self.exercise,
+            "status": self.status,
+            "right": " ".join(name for name, right in self.parts.items() if right),
+            "wrong": " ".join(self.wrong),
+            "missing": " ".join(self.missing),
+            "condition": first.condition if first else "",
+            "row": first.row if first else None,
+            "amount": first.amount if first else None,
+            "slips": " ".join(slip.name for slip in self.slips),
+            "reason": reason or "Nothing is filled in." * (not self.parts),
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{label:<25}{plain(text)}" for label, text in self.facts())
+
+
+def row_list(rows: Iterable[int]) -> str:
+    shown = sorted(rows)
+    return f"row{'s' * (len(shown) > 1)} " + ", ".join(map(str, shown[:10])) + ", …" * (len(shown) > 10)
