@@ -7,10 +7,10 @@ from pathlib import Path
 import cvxpy as cp
 import numpy as np
 import pytest
+from reference import real_data
 from sklearn import svm
 
 import svmqp
-from reference import real_data
 from svmqp import EpsilonRegression, HardMargin, NuClassification, NuRegression, SoftMargin
 from svmqp.formulations import FORMULATIONS
 from svmqp.teaching import check, exact

@@ -98,7 +98,7 @@ def _scale(optima: Optima, x: Array) -> float:
 
 def _unreported(optima: Optima, attempt: Attempt, j: int) -> float:
     """ρ or ε, which scikit-learn does not keep: the middle of what the multipliers leave it."""
-    bounded, floors, ceilings = optima.bounded(attempt.x), [0.0], []
+    bounded, floors, ceilings = optima.bounded(attempt.x), [0.0], list[float]()
     for c, k in optima.edges:
         if rate := c.excess.terms.get(j):
             tight = attempt.z[j] - optima.shortfall(c, attempt.z) / rate

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from svmqp.arrays import EPS, Array, dense
+from svmqp.arrays import EPS, Array, Matrix, dense
 from svmqp.errors import InputError
 from svmqp.problem import Problem
 from svmqp.solving import solve_problem
@@ -108,8 +108,9 @@ class Optima:
         if len(free):
             to_beta, gram = self.to_beta[:, free], self.problem.gram
             rows = np.unique(to_beta.nonzero()[0])
-            explicit = gram.features is not None and gram.features.shape[1] <= 10 * MOST_ROWS
-            spanning = dense(gram.features[rows]).T if explicit else gram.block(rows, rows)
+            features: Matrix = gram.features
+            explicit = features is not None and features.shape[1] <= 10 * MOST_ROWS
+            spanning = dense(features[rows]).T if explicit else gram.block(rows, rows)
             same = np.vstack([spanning @ to_beta[rows], matrix(held, self.dual.size)[:, free].toarray()])
             same /= np.maximum(np.abs(same).max(axis=1, keepdims=True), np.finfo(float).tiny)
             directions = linalg.null_space(np.linalg.qr(same, mode="r"), rcond=1e-12)
