@@ -30,7 +30,7 @@ ADVICE = {
     "margin-squared-norm": "The margin's width is 2/‖w‖, not 2/‖w‖², and its half-width is 1/‖w‖.",
     "margin-or-width": "margin is the half-width, from the boundary to one edge. width is twice that.",
     "slack-everywhere": "ξ = |t − y| holds only for a margin error. A row on or outside the margin has ξ = 0.",
-    "bound-means-misclassified": "At its bound, a multiplier puts a row on or inside the margin. An error needs t·y < 0.",
+    "bound-means-misclassified": "At its bound, a multiplier puts a row on or inside the margin. Errors have t·y < 0.",
     "zero-means-outside": "A multiplier of 0 allows a row to lie on the margin, and such a row is no support vector.",
     "nu-is-error-share": "ν only bounds the shares: margin errors ≤ ν ≤ support vectors.",
     "dual-without-balance": "The dual lacks the constraint Σ β = 0 (Σ a·t = 0), which comes from ∂L/∂b = 0.",
