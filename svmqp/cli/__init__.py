@@ -23,6 +23,8 @@ COMMANDS = [
     "sweep",
     "show",
     "bounds",
+    "exercise",
+    "check",
     "solvers",
     "init",
 ]

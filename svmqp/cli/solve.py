@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from svmqp.cli.exact import Exactly, check_exact, exact_answer
 from svmqp.cli.explain import Explain, check_explain, explanation_json, explanation_text
 from svmqp.cli.figures import FIGURES, check_figures, write_figures
 from svmqp.cli.options import configured
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     "output.json",
     *FIGURES,
 )
-def solve(config: Config, explain: Explain = False) -> None:
+def solve(config: Config, explain: Explain = False, exact: Exactly = False) -> None:
     """Solve one SVM, or one for each pair of classes, and certify the answer."""
     from svmqp.cli import classes, describe
 
@@ -32,18 +33,24 @@ def solve(config: Config, explain: Explain = False) -> None:
     check_saving(config)
     if explain:
         check_explain(config)
+    if exact:
+        check_exact(config)
     result: Any = classes.solve_many(config)
     if result is None:
         result = config.solve()
         document, facts = _described(config, result)
     else:
         document, facts = classes.many_json(result), classes.many_facts(result)
+    fractions = exact_answer(result) if exact else None
     saved = write_model(config, result)
 
     if config["output.json"]:
+        document |= {"exact": fractions.to_dict()} if fractions else {}
         print_json(describe.data_json(config) | document | (explanation_json(result) if explain else {}))
     else:
         print_facts([*describe.data_facts(config), *facts, *saved])
+        if fractions:
+            print(f"\n{fractions}")
         if explain:
             print(f"\n{explanation_text(result)}")
     write_figures(config, result)

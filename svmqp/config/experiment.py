@@ -160,7 +160,7 @@ class Config:
     def solve(self, **keywords: Any) -> Solution:
         """The solution on the scaled features. `keywords` go to `svmqp.solve`."""
         keywords = self.solve_keywords | keywords
-        return solve(self.formulation, self.X, self._targets(), **keywords)
+        return solve(self.formulation, self.X, self.targets(), **keywords)
 
     def compare(self, **keywords: Any) -> Comparison:
         """`keywords` go to `svmqp.compare`."""
@@ -169,9 +169,9 @@ class Config:
         solvers = self.solvers or [self._named(name) for name in default_solvers()]
         sides = [self["side"]] if self["side"] in SIDES else SIDES
         keywords = self._shared() | {"solvers": solvers, "sides": sides} | keywords
-        return compare(self.formulation, self.X, self._targets(), **keywords)
+        return compare(self.formulation, self.X, self.targets(), **keywords)
 
-    def _targets(self) -> Any:
+    def targets(self) -> Any:
         """y, for one QP."""
         if self.formulation.task == "classification" and len(classes := _classes(self.table)) > 2:
             raise InputError(

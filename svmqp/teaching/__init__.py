@@ -13,6 +13,10 @@ _MODULE_OF = {
     "Exact": "rational.answer",
     "check": "marking.checking",
     "Verdict": "marking.verdict",
+    "exercise": "exercises.setting",
+    "exercise_set": "exercises.setting",
+    "write_exercises": "exercises.setting",
+    "Exercise": "exercises.setting",
 }
 
 __all__ = list(_MODULE_OF)

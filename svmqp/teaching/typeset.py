@@ -96,7 +96,7 @@ class Typeset:
             formulas = [f"\\[\n{self._aligned(section)}\n\\]"] * bool(section.lines)
             blocks.append("\n".join([f"\\subsection*{{{section.title}}}", *formulas, *map(_latex_text, section.notes)]))
         body = "\n\n".join(blocks)
-        return f"{_PREAMBLE}\\begin{{document}}\n{body}\n\\end{{document}}" if document else body
+        return as_document(body) if document else body
 
     def markdown(self, *keys: str) -> str:
         blocks = [] if keys or not self.title else [f"## {_markdown_text(self.title)}"]
@@ -110,6 +110,10 @@ class Typeset:
 
     def _repr_markdown_(self) -> str:
         return self.markdown()
+
+
+def as_document(body: str) -> str:
+    return f"{_PREAMBLE}\\begin{{document}}\n{body}\n\\end{{document}}"
 
 
 def _pieces(line: Line, printer: Printer) -> list[str]:

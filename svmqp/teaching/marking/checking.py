@@ -5,13 +5,14 @@ from __future__ import annotations
 import csv
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from svmqp import threads
 from svmqp.errors import InputError, SvmqpError
-from svmqp.io.files import atomic_write
+from svmqp.io.files import atomic_write, checked_output
 from svmqp.io.text import plain, spreadsheet_safe
 from svmqp.problem import Problem
 from svmqp.solution import Solution
@@ -19,7 +20,8 @@ from svmqp.teaching.marking.marker import Marker
 from svmqp.teaching.marking.verdict import Verdict
 from svmqp.teaching.marking.written import named, read_answer
 
-Choice = Callable[[str, Path], Marker]  # the marker for the exercise that an answer names, given its file
+# From the exercise that an answer claims, and its file, to the exercise that it is marked against, if any.
+Choice = Callable[[str, Path], tuple[str, Marker]]
 _SHEETS = (".md", ".tex", ".pdf", ".aux", ".log")  # what lies beside answers, and is none
 
 
@@ -58,7 +60,7 @@ def check(
         else:
             marker = Marker(Problem.of(problem, X, y, kernel, sample_weight), tolerance, require)
         if isinstance(answer, str | os.PathLike):
-            return _marked(Path(answer), lambda *_: marker)
+            return _marked(Path(answer), lambda *_: (problem.name if hasattr(problem, "asks") else "", marker))
         return marker.mark(named([*(answer or {}).items(), *parts.items()]) if parts or answer is None else answer)
 
 
@@ -75,6 +77,21 @@ def check_files(paths: Iterable[Path], choose: Choice) -> list[Verdict]:
         return [_marked(file, choose) for file in files]
 
 
+def checked_table(path: Path) -> Path:
+    """Where the results may go: to a new file, or in place of earlier results."""
+    path = checked_output(path, (".csv",))
+    if path.is_file() and not _is_table(path):
+        raise InputError(f"{plain(path)} exists and is not a table of results. Choose another name.")
+    return path
+
+
+def _is_table(path: Path) -> bool:
+    header = ("\ufeff" + ",".join(Verdict().record())).encode()
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(header)) == header
+    return False
+
+
 def write_table(verdicts: list[Verdict], path: Path) -> None:
     """CSV in which no cell can act as a formula. The byte order mark tells Excel that it is UTF-8."""
     with atomic_write(path) as file:
@@ -89,7 +106,8 @@ def _answers_in(folder: Path) -> Iterable[Path]:
     for path in folder.rglob("*"):
         hidden = any(part.startswith((".", "__MACOSX", "~$")) for part in path.relative_to(folder).parts)
         beside_answer = path.suffix.lower() in _SHEETS and path.with_suffix(".txt").exists()
-        if not (path.is_dir() or hidden or beside_answer):
+        results = path.suffix.lower() == ".csv" and path.is_file() and _is_table(path)
+        if not (path.is_dir() or hidden or beside_answer or results):
             yield path
 
 
@@ -101,7 +119,9 @@ def _marked(path: Path, choose: Choice) -> Verdict:
         verdict = replace(verdict, student=student[:200], exercise=exercise[:200])
         if not parts and not exercise:
             return verdict
-        marked = choose(exercise.lower(), path).mark(parts)
+        name, marker = choose(exercise.lower(), path)
+        verdict = replace(verdict, exercise=name)
+        marked = marker.mark(parts)
         return replace(marked, file=verdict.file, student=verdict.student, exercise=verdict.exercise)
     except SvmqpError as error:
         return replace(verdict, error=str(error))

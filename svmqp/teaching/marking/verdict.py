@@ -98,6 +98,15 @@ class Verdict:
             "reason": reason or "Nothing is filled in." * (not self.parts),
         }
 
+    def to_dict(self) -> dict[str, Any]:
+        """For JSON: the record, with lists in place of its summaries."""
+        return {name: self.record()[name] for name in ("file", "student", "exercise", "status", "reason")} | {
+            "parts": self.parts,
+            "missing": list(self.missing),
+            "findings": [finding._asdict() for finding in self.findings],
+            "slips": [slip._asdict() for slip in self.slips],
+        }
+
     def __repr__(self) -> str:
         return "\n".join(f"{label:<25}{plain(text)}" for label, text in self.facts())
 

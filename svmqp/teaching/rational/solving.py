@@ -35,17 +35,21 @@ def exact(solution: Solution) -> Exact:
     return solve_exactly(Problem(solution.formulation, replace(solution.data)), hint)
 
 
-def solve_exactly(problem: Problem, hint: dict[str, Any] | None = None) -> Exact:
-    """`hint` holds approximate values of the variables, which save steps."""
-    data, n = problem.data, problem.n
-    K = numbers.kernel_matrix(data)
-    named = {"W": numbers.fractions(data.s).sum(), "kernel_diagonal": K.diagonal()}
+def in_fractions(problem: Problem) -> tuple[Array, Program, Program]:
+    """The kernel matrix, the primal and the dual."""
+    K = numbers.kernel_matrix(problem.data)
+    named = {"W": numbers.fractions(problem.data.s).sum(), "kernel_diagonal": K.diagonal()}
 
     def constant(node: Node) -> Any:
         ulps = 8 * (node.name in problem.formulation.parameters)
         return named[node.name] if node.name in named else numbers.fractions(node.value, ulps)
 
-    dual, primal = Program.of(problem.dual, n, constant), Program.of(problem.primal, n, constant)
+    return K, Program.of(problem.primal, problem.n, constant), Program.of(problem.dual, problem.n, constant)
+
+
+def solve_exactly(problem: Problem, hint: dict[str, Any] | None = None) -> Exact:
+    """`hint` holds approximate values of the variables, which save steps."""
+    data, (K, primal, dual) = problem.data, in_fractions(problem)
     dual_qp = _dual(dual, K)
     x, lam = dual_qp.minimise(_guess(dual_qp, dual, hint))
     beta = np.array([line.at(x) for line in dual.beta])

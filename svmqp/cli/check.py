@@ -1,0 +1,103 @@
+"""`svmqp check`"""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from svmqp.cli.exercise import KINDS_HELP
+from svmqp.cli.options import configured
+from svmqp.cli.output import print_facts, print_json, width
+from svmqp.config.keys import PROBLEM
+from svmqp.errors import InputError
+from svmqp.io.terminal import tabulated
+
+if TYPE_CHECKING:
+    from svmqp.config.experiment import Config
+    from svmqp.summary import Facts
+    from svmqp.teaching.marking.checking import Choice
+    from svmqp.teaching.marking.verdict import Verdict
+
+
+@configured(*PROBLEM, "output.json")
+def check(
+    config: Config,
+    answers: Annotated[Path, typer.Argument(metavar="ANSWERS", help="An answer file, or a folder of them.")],
+    kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help=f"An exercise: {KINDS_HELP}")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="As given to 'svmqp exercise'. Default: 0.")] = None,
+    count: Annotated[int | None, typer.Option(metavar="N", help="As given to 'svmqp exercise'. Default: 1.")] = None,
+    number: Annotated[int | None, typer.Option(metavar="N", help="Mark against this sheet of the set alone.")] = None,
+    trust_answers: Annotated[
+        bool, typer.Option("--trust-answers", help="Where a path names no sheet, believe the file's exercise line.")
+    ] = False,
+    require: Annotated[
+        list[str] | None, typer.Option(metavar="PARTS", help="Parts that an answer must have, as in w,b.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(metavar="NUMBER", help="How far a number may be off. Default: 0.001.")
+    ] = None,
+    table: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write a row for each answer.")] = None,
+) -> None:
+    """Mark answers against an exercise (--kind) or a data file, and name the likely slips."""
+    from svmqp.teaching.exercises.handed_in import among
+    from svmqp.teaching.exercises.setting import exercise, exercise_set
+    from svmqp.teaching.marking.checking import check_files, checked_table, write_table
+
+    answers, table = answers.expanduser(), None if table is None else checked_table(table)
+    required = [name for names in require or () for name in names.replace(",", " ").split()]
+    facts: Facts = []
+    if kind is None:
+        if "data.path" not in config or (seed, count, number, trust_answers) != (None, None, None, False):
+            raise InputError(
+                "Say which problem is answered: either an exercise, as in 'svmqp check ANSWERS --kind xor --seed 7', "
+                "or a data file, as in 'svmqp check ANSWERS data.csv --C 1'."
+            )
+        choose, facts = _from_data(config, tolerance, required)
+    elif any(config.section(name) for name in PROBLEM):
+        raise InputError("An exercise brings its own data, formulation and kernel. Leave out either those or --kind.")
+    elif number is None:
+        choose = among(exercise_set(kind, seed or 0, 1 if count is None else count), tolerance, required, trust_answers)
+    else:
+        choose = among([exercise(kind, seed or 0, number)], tolerance, required)
+
+    verdicts = check_files([answers], choose)
+    if table is not None:
+        write_table(verdicts, table)
+    if config["output.json"]:
+        print_json({"answers": [verdict.to_dict() for verdict in verdicts]})
+    elif answers.is_dir():
+        _print_class(verdicts, answers, facts)
+    else:
+        print_facts([*facts, *verdicts[0].facts()])
+    if not answers.is_dir() and not verdicts[0]:
+        raise typer.Exit(1)
+
+
+def _from_data(config: Config, tolerance: float | None, required: list[str]) -> tuple[Choice, Facts]:
+    from svmqp import summary, threads
+    from svmqp.cli import describe
+    from svmqp.problem import Problem
+    from svmqp.teaching.marking.marker import Marker
+
+    problem = Problem.of(config.formulation, config.X, config.targets(), config.kernel, config.table.sample_weight)
+    with threads.serial_blas():
+        marker = Marker(problem, tolerance, required)
+    solution = marker.optima.solution
+    facts = [*describe.data_facts(config), *describe.class_facts(solution), *summary.problem_facts(solution)]
+    return lambda *_: ("", marker), facts
+
+
+def _print_class(verdicts: list[Verdict], folder: Path, facts: Facts) -> None:
+    records = [verdict.record() | {"file": str(Path(verdict.file).relative_to(folder))} for verdict in verdicts]
+    names = ("file", "student", "exercise", "status", "right", "wrong", "missing", "slips")
+    columns = [name for name in names if any(record[name] for record in records)]
+    rows = [columns, *([record[name] for name in columns] for record in records)]
+    print(tabulated(rows, width(), left=range(len(columns)), keys=1, split=columns.index("status") + 1) + "\n")
+    if reasons := [(record["file"], record["reason"]) for record in records if record["reason"]]:
+        print_facts(reasons)
+        print()
+    counts = Counter(verdict.status for verdict in verdicts)
+    print_facts([*facts, ("Answers", ", ".join(f"{n:,} {status}" for status, n in counts.most_common()))])

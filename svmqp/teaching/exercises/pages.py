@@ -1,0 +1,79 @@
+"""One source for Markdown and LaTeX. Text is the package's own, with $mathematics$ and `names` in it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+from svmqp.teaching.typeset import as_document
+
+
+class Page:
+    """Each block is kept in both languages."""
+
+    def __init__(self, title: str) -> None:
+        self._blocks = [(f"# {title}", f"\\section*{{{_latex(title)}}}")]
+
+    def heading(self, text: str) -> None:
+        self._blocks.append((f"## {text}", f"\\subsection*{{{_latex(text)}}}"))
+
+    def text(self, text: str, formula: str = "") -> None:
+        """A paragraph, and the displayed formula that it leads to."""
+        shown = bool(formula)
+        self._blocks.append(
+            (text + f"\n\n$$\n{formula}\n$$" * shown, f"\\noindent {_latex(text)}" + f"\n\\[\n{formula}\n\\]" * shown)
+        )
+
+    def questions(self, items: Sequence[str]) -> None:
+        numbered = "\n".join(f"{k}. {item}" for k, item in enumerate(items, 1))
+        lines = ["\\begin{enumerate}", *(f"\\item {_latex(item)}" for item in items), "\\end{enumerate}"]
+        self._blocks.append((numbered, "\n".join(lines)))
+
+    def table(self, head: Sequence[str], rows: Sequence[Sequence[str]], prose: bool = False) -> None:
+        """With `prose`, the last column is text that wraps."""
+        columns = "c" * (len(head) - prose) + "p{0.45\\linewidth}" * prose
+        markdown = ["| " + " | ".join(row) + " |" for row in (head, ["---"] * len(head), *rows)]
+        first, *body = (" & ".join(map(_latex, row)) + r" \\" for row in (head, *rows))
+        start = f"\\begin{{center}}\\renewcommand{{\\arraystretch}}{{1.3}}\n\\begin{{tabular}}{{{columns}}}"
+        latex = [start, first + r" \hline", *body, "\\end{tabular}\n\\end{center}"]
+        self._blocks.append(("\n".join(markdown), "\n".join(latex)))
+
+    def markdown(self) -> str:
+        return "\n\n".join(block for block, _ in self._blocks) + "\n"
+
+    def latex(self) -> str:
+        """A whole file for pdflatex."""
+        return as_document("\n\n".join(block for _, block in self._blocks)) + "\n"
+
+    def __repr__(self) -> str:
+        return self.markdown()
+
+    _repr_markdown_ = markdown
+
+
+def _latex(text: str) -> str:
+    return re.sub(r"`([^`]*)`", lambda found: "\\texttt{" + found[1].replace("_", r"\_") + "}", text)
+
+
+def number(value: Any) -> str:
+    """A fraction or a tuple of them, in LaTeX."""
+    if isinstance(value, tuple):
+        return number(value[0]) if len(value) == 1 else "(" + r",\ ".join(map(number, value)) + ")"
+    top, bottom = Fraction(value).as_integer_ratio()
+    return str(top) if bottom == 1 else "-" * (top < 0) + rf"\tfrac{{{abs(top)}}}{{{bottom}}}"
+
+
+def combination(terms: dict[str, Any]) -> str:
+    """Σ coefficient·symbol. The empty symbol stands for 1."""
+    shown = (
+        f"{'-' if c < 0 else '+'} {'' if abs(c) == 1 and symbol else number(abs(c))} {symbol}"
+        for symbol, c in terms.items()
+        if c
+    )
+    return " ".join(" ".join(shown).split()).removeprefix("+ ") or "0"
+
+
+def aligned(rows: Sequence[str]) -> str:
+    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"

@@ -1,0 +1,184 @@
+"""What a sheet, its worked solution and its answer file say."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from svmqp.formulations import Formulation
+from svmqp.kernels import Linear
+from svmqp.teaching.derivation import derive
+from svmqp.teaching.exercises.kinds import KINDS
+from svmqp.teaching.exercises.pages import Page, aligned, combination, number
+from svmqp.teaching.exercises.working import Working
+from svmqp.teaching.explanation import explain
+from svmqp.teaching.notation import Printer
+from svmqp.teaching.rational.numbers import as_polynomial, fraction, fractions
+
+if TYPE_CHECKING:
+    from svmqp.teaching.exercises.setting import Exercise
+
+# What each part is, and the name of its symbol.
+_PARTS = {
+    "support": ("the rows that are support vectors", ""),
+    "a": ("the multiplier of each row", "a"),
+    "a_hat": ("the multiplier of each row for the tube's lower edge", "a_hat"),
+    "w": ("the weight of each feature", "w"),
+    "b": ("the intercept", "b"),
+    "b_interval": ("the least and the greatest optimal intercept", "b"),
+    "xi": ("the slack of each row", "xi"),
+    "rho": ("the level of the margin", "rho"),
+    "objective": ("the optimal value of the objective", ""),
+    "margin_error_share": ("the share of the rows that have a positive slack", ""),
+}
+
+
+@cache
+def _formulas(kind: type[Formulation], notation: str) -> dict[str, str]:
+    """The derivation's sections, with the rows counted from 0 as they are in an answer."""
+    derivation, found = derive(kind, notation), {}
+    for key in derivation.sections:
+        text = re.sub(r"_\{(\w)=1\}\^\{N\}", r"_{\1=0}^{N-1}", derivation.aligned(key))
+        found[key] = text.replace(r"1, \ldots, N", r"0, \ldots, N-1")
+    return found
+
+
+class Writer:
+    def __init__(self, exercise: Exercise, notation: str) -> None:
+        self.exercise, self.symbol = exercise, Printer(True, notation).symbol
+        self.formulas = _formulas(type(exercise.formulation), notation)
+        self.working = Working(exercise.problem(), exercise.exact, self.symbol)
+        self.linear = isinstance(exercise.kernel, Linear)
+
+    def sheet(self) -> Page:
+        page, exercise = self._opening(""), self.exercise
+        page.heading("Questions")
+        page.questions(
+            [
+                "Write down the Lagrangian, and derive the dual and the KKT conditions.",
+                f"Sketch the data, and solve the problem by hand. {self._hint()}",
+                f"Fill in `{exercise.name}.txt`. Write fractions such as `-3/4`, or decimals to three places.",
+            ]
+        )
+        page.table(["Name", "What to give"], [[f"`{name}`", self._meaning(name)] for name in exercise.asks], prose=True)
+        return page
+
+    def solution(self) -> Page:
+        page, formulas = self._opening(": worked solution"), self.formulas
+        page.heading("The dual")
+        page.text("With a multiplier for each constraint, the Lagrangian is", formulas["lagrangian"])
+        page.text("It is stationary in the primal's variables where", formulas["stationarity"])
+        page.text("Putting these back into it gives the dual:", formulas["dual"])
+        page.text("With stationarity, these conditions on every row make a point optimal:", formulas["kkt"])
+        page.heading("Solving it")
+        self._solving(page)
+        page.heading("Checking it")
+        self._checking(page)
+        page.heading("Answers")
+        rows = [[f"`{name}`", _shown(name, value), self._meaning(name)] for name, value in self.exercise.answer.items()]
+        page.table(["Name", "Value", "Meaning"], rows, prose=True)
+        return page
+
+    def _opening(self, suffix: str) -> Page:
+        exercise, n = self.exercise, len(self.exercise.y)
+        page = Page(KINDS[exercise.kind].title + suffix)
+        page.text(f"Exercise `{exercise.name}`. The data have $N = {n}$ rows, numbered from 0 to {n - 1}.")
+        page.table(
+            ["Row $n$", *map(str, range(n))],
+            [
+                [r"$\mathbf{x}_n$", *(f"${number(tuple(x))}$" for x in fractions(exercise.X))],
+                [f"${self.symbol('t', 'n')}$", *(f"${number(t)}$" for t in fractions(exercise.y))],
+            ],
+        )
+        kernel = r"\mathbf{x}^{\top}\mathbf{x}'"
+        if not self.linear:
+            gamma, coef0, degree = as_polynomial(exercise.kernel)
+            kernel = f"({combination({kernel: gamma, '': coef0})})^{{{degree}}}"
+        given = [rf"$k(\mathbf{{x}}, \mathbf{{x}}') = \phi(\mathbf{{x}})^{{\top}}\phi(\mathbf{{x}}') = {kernel}$"]
+        given += [f"${self.symbol(k)} = {number(fraction(v))}$" for k, v in exercise.formulation.parameters.items()]
+        page.text(f"With {' and '.join(given)}, the problem is", self.formulas["primal"])
+        return page
+
+    def _hint(self) -> str:
+        if not self.working.free():
+            return "Hint: two multipliers are at their upper bound, and the others are 0."
+        if bounded := self.working.bounded():
+            return f"Hint: ${bounded}$, and two other multipliers are not 0."
+        if self.linear:
+            return "Hint: find where the convex hulls of the classes are nearest."
+        return r"Hint: use the symmetry between $\mathbf{x}$ and $-\mathbf{x}$."
+
+    def _meaning(self, name: str) -> str:
+        words, symbol = _PARTS[name]
+        return words + (f", ${self.symbol(symbol)}$" if symbol else "")
+
+    def _solving(self, page: Page) -> None:
+        working, exact = self.working, self.exercise.exact
+        matrix = " \\\\\n".join(" & ".join(map(number, row)) for row in working.K)
+        page.text("The kernel's values on the rows are", f"K = \\begin{{pmatrix}}\n{matrix}\n\\end{{pmatrix}}")
+        guess = f"Guess from the sketch that the support vectors are rows {_shown('support', exact.support)}"
+        guess += f", with ${working.bounded()}$ at the upper bound" * bool(working.bounded())
+        guess += ". Every other multiplier is then 0."
+        if free := working.free():
+            page.text(
+                f"{guess} A free multiplier makes its row's constraint tight, with no slack. "
+                "With the dual's constraints on sums, that gives",
+                aligned(working.equations()),
+            )
+            scalars = [
+                f"{self.symbol(k)} = {number(v)}" for k, v in exact.variables.items() if not isinstance(v, tuple)
+            ]
+            page.text("These equations have the solution", r",\quad ".join(free + scalars))
+        else:
+            page.text(
+                f"{guess} None is free, so no equation fixes $b$. A row at the bound lies on or inside the margin, "
+                "and any other on or outside it:",
+                aligned(working.inequalities()),
+            )
+            page.text(f"So every $b$ in {_shown('b_interval', exact.b_interval)} is optimal. Take the midpoint.")
+        point = ("u", "v")[: self.exercise.X.shape[1]]
+        terms = {
+            "".join(name + f"^{p}" * (p > 1) for name, p in zip(point, powers, strict=True) if p): c
+            for powers, c in (exact.polynomial or {}).items()
+        }
+        model = [rf"\mathbf{{w}} = {number(exact.w)}"] if exact.w else []
+        model += [rf"\|\mathbf{{w}}\|^2 = {number(exact.w_squared)}"]
+        model += [f"{self.symbol('y')}({', '.join(point)}) = {combination(terms)}"]
+        page.text(r"Stationarity in $\mathbf{w}$ gives the model:", r",\quad ".join(model))
+
+    def _checking(self, page: Page) -> None:
+        exact = self.exercise.exact
+        columns = {name: value for name, value in exact.variables.items() if isinstance(value, tuple)}
+        decision = self.working.K @ exact.beta + exact.b
+        head = ["Row", *(f"${self.symbol(name, 'n')}$" for name in columns), rf"${self.symbol('y')}(\mathbf{{x}}_n)$"]
+        rows = [
+            [str(row), *(f"${number(column[row])}$" for column in (*columns.values(), decision)), reason]
+            for row, reason in enumerate(explain(self.exercise.solution)["reason"])
+        ]
+        page.table([*head, "Why"], rows, prose=True)
+        page.text(
+            "Every row meets the KKT conditions, so the guess was right. "
+            f"The primal and the dual both have the value ${number(exact.objective)}$."
+        )
+
+
+def _shown(name: str, value: Any) -> str:
+    if name == "support":
+        return ", ".join(map(str, value))
+    return f"$[{number(value)[1:-1]}]$" if name.endswith("_interval") else f"${number(value)}$"
+
+
+def answer_file(exercise: Exercise, filled: bool) -> str:
+    """ASCII, so that no editor can spoil it."""
+    lines = [
+        "# Write each answer after its = sign: a fraction such as -3/4, or a decimal to three places.",
+        "# Put a comma and a space between two numbers. Rows count from 0, as on the sheet.",
+        f"exercise = {exercise.name}",
+        "student = ",
+    ]
+    for name, value in exercise.answer.items():
+        entries = value if isinstance(value, tuple) else (value,)
+        count = f" ({len(entries)} numbers)" * (len(entries) > 1 and name != "support")
+        lines += ["", f"# {_PARTS[name][0]}{count}", f"{name} = {', '.join(map(str, entries)) * filled}"]
+    return "\n".join(lines) + "\n"
