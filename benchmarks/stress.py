@@ -13,6 +13,7 @@ import stress_reference as reference
 import svmqp
 
 HANG = 60  # seconds
+OUTCOMES = ["right answer", "right diagnosis", "not certified", "wrong answer", "false diagnosis", "hang"]
 
 
 def generate(seed):
@@ -68,16 +69,12 @@ def outcome(formulation, X, y, weights, kernel):
 
 
 def main(count=2000, first=0):
-    counts = Counter(
-        dict.fromkeys(
-            ["right answer", "right diagnosis", "not certified", "wrong answer", "false diagnosis", "hang"], 0
-        )
-    )
+    counts = Counter()
     for seed in range(first, first + count):
         formulation, X, y, weights, kernel, traits = generate(seed)
         began = time.perf_counter()
         result = outcome(formulation, X, y, weights, kernel)
-        counts[result] += 1
+        counts[result, kernel.name] += 1
         if not result.startswith("right") or time.perf_counter() - began > 3:
             sizes = np.abs(X).max(axis=0)
             print(
@@ -85,7 +82,11 @@ def main(count=2000, first=0):
                 f"{X.shape}, features {sizes.min():.0e} to {sizes.max():.0e}, {', '.join(traits)}",
                 flush=True,
             )
-    print(", ".join(f"{number} {result}" for result, number in counts.items()))
+    kernels = ["linear", "rbf", "polynomial"]
+    print("| Outcome | All | Linear | RBF | Quadratic |\n|---|---|---|---|---|")
+    for result in OUTCOMES:
+        numbers = [counts[result, kernel] for kernel in kernels]
+        print(f"| {result.capitalize()} | {sum(numbers)} | {' | '.join(map(str, numbers))} |")
 
 
 if __name__ == "__main__":

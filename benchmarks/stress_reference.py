@@ -38,15 +38,18 @@ def error_of(solution, X, y, s):
         signs = y if form.task == "classification" else np.where(solution.beta >= 0, 1, -1)
         a = np.maximum(signs * beta, 0) if box is None else np.minimum(np.maximum(signs * beta, 0), box)
         beta = signs * a
-        # Σβ = 0 holds to rounding; what is left of it, and of the ν constraint, is charged at its multiplier.
-        charge = abs(beta.sum() * b)
-        if abs(beta.sum()) > number(1e-12) * a.sum():
+        excess, charge = beta.sum(), 0
+        if abs(excess) > number(1e-12) * a.sum():
             return np.inf
+        # Σβ = 0 is made exact. What that takes from the ν constraint is charged below, at its multiplier.
+        beta[np.argmax(beta if excess > 0 else -beta)] -= excess
+        a = signs * beta
         if kernel.name == "rbf":
             rows, support = number(X), solution.support
             K = np.exp(-number(kernel.gamma) * ((rows[:, None] - rows[support]) ** 2).sum(axis=2))
-            f = K @ beta[support]
-            w_squared = lifted_squared = beta @ f
+            model = number(solution.beta[support])
+            f = K @ model
+            w_squared, lifted_squared = model @ f[support], beta @ K @ beta[support]
         else:
             features, w = monomials(number(X), kernel, Decimal(2).sqrt()), number(solution.w)
             f, w_squared, lifted_squared = features @ w, w @ w, ((beta @ features) ** 2).sum()
@@ -59,7 +62,7 @@ def error_of(solution, X, y, s):
             primal, dual = primal + box @ np.maximum(1 - y * f, 0), dual + a.sum()
         elif name == "nu-classification":
             rho, nu = number(solution.rho), number(form.nu)
-            primal, charge = primal - nu * rho + box @ np.maximum(rho - y * f, 0), charge + rho * max(nu - a.sum(), 0)
+            primal, charge = primal - nu * rho + box @ np.maximum(rho - y * f, 0), rho * max(nu - a.sum(), 0)
         else:
             tube = number(form.epsilon if name == "epsilon-regression" else solution.epsilon)
             primal, dual = primal + box @ np.maximum(np.abs(y - f) - tube, 0), dual + y @ beta
@@ -67,7 +70,7 @@ def error_of(solution, X, y, s):
                 dual -= tube * a.sum()
             else:
                 budget = number(form.C) * number(form.nu)
-                primal, charge = primal + budget * tube, charge + tube * max(a.sum() - budget, 0)
+                primal, charge = primal + budget * tube, tube * max(a.sum() - budget, 0)
         values = [primal, dual - charge, number(solution.objective)]
         return float((max(values) - min(values)) / (max(map(abs, values)) or 1))
 

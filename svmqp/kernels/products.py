@@ -17,7 +17,7 @@ from svmqp.kernels.functions import Kernel
 SMALL = 300  # up to this many rows a problem uses NumPy alone, and so never waits for a compilation
 _EXPANDED_FROM, _NEAR = 7, 128  # the features, and the largest γ‖z‖², for expanding a squared distance
 _NUMPY_BLOCK = 2**19  # kernel values held at once
-_SHARED_FROM, _LONGEST_PIECE = 3e6, 1e9  # in multiply-adds
+_SHARED_FROM, _LONGEST_PIECE = 1e7, 1e9  # in multiply-adds
 
 
 def pieces(rows: int, work_per_row: float) -> list[tuple[int, int]]:
