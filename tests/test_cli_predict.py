@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -114,7 +115,7 @@ def test_libsvm_files_of_other_widths_predict_as_in_svm_predict(flags, zero_base
     [
         ("predict m short.csv", "'coat'"),
         ("predict m unseen.csv", "'curly'"),
-        ("predict pets.csv m", "not an svmqp model"),
+        ("predict pets.csv pets.csv", "not an svmqp model"),
         ("predict m pets.csv --output pets.csv", "also the data file"),
         ("predict m pets.csv --output ./m", "also the model"),
         ("predict m pets.csv --target breed", "'breed'"),
@@ -141,3 +142,28 @@ def test_bad_input_gives_one_message_and_changes_no_file(line, message):
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
     assert before == {path: path.read_bytes() for path in Path().iterdir()}
+
+
+@pytest.mark.parametrize("name", ["out.xlsx", "out.CSV.GZ", "out.json"])
+@pytest.mark.parametrize("command", ["predict m pets.csv -o", "sweep pets.csv --C 1,2 --no-resume --table"])
+def test_csv_is_not_written_under_another_formats_name(command, name):
+    run("solve pets.csv --save m")
+    Path(name).write_text("kept")
+    result = run(f"{command} {name}")
+    assert result.exit_code != 0
+    assert "plain CSV" in result.stderr
+    assert Path(name).read_text() == "kept"
+
+
+def test_swapped_arguments_are_named():
+    run("solve pets.csv --save m")
+    assert "svmqp predict m pets.csv" in run("predict pets.csv m").stderr
+
+
+def test_a_pickle_is_named():
+    joblib.dump(SVC().fit(X, PETS.kind), "m.joblib")
+    assert "This is a pickle" in run("predict m.joblib pets.csv").stderr
+
+
+def test_a_sweep_names_the_kernels_that_have_a_parameter():
+    assert "For gamma, choose the kernel rbf" in run("sweep pets.csv --gamma 1,2 --no-resume").stderr

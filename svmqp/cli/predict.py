@@ -13,11 +13,12 @@ import typer
 
 from svmqp.cli.options import configured
 from svmqp.cli.output import print_facts, print_json, width
-from svmqp.cli.saving import check_own_file
+from svmqp.cli.saving import check_csv_name, check_own_file
 from svmqp.config.keys import LAYOUT
+from svmqp.errors import InputError
 from svmqp.io.files import atomic_write
 from svmqp.io.terminal import wrapped
-from svmqp.io.text import listed, quoted, spreadsheet_safe
+from svmqp.io.text import listed, plain, quoted, spreadsheet_safe
 
 if TYPE_CHECKING:
     from svmqp.config.experiment import Config
@@ -40,10 +41,14 @@ def predict(
     scores: Annotated[bool, typer.Option("--scores", help="Add the decision values.")] = False,
 ) -> None:
     """Predict each row of a file with a saved model, and score the predictions if the target is there."""
+    from svmqp.io.archive import is_model
     from svmqp.io.saved import load
 
     if output:
         check_own_file(output, {"the model": model, "the data file": file})
+        check_csv_name(output)
+    if is_model(file) and not is_model(model):
+        raise InputError(f"{plain(file)} is the model, and comes first: svmqp predict {plain(file)} {plain(model)}")
     saved = load(model)
     table = saved.read(file, target=target, **config.layout)
     predictions = saved.predict(table.X)

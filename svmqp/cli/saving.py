@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from svmqp.config.experiment import Config
 
 SAVING = ("output.save", "output.format")
+_NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".feather", ".json", ".npy", ".npz", ".zip", ".gz", ".bz2", ".xz")
 
 
 def check_saving(config: Config) -> None:
@@ -39,6 +40,12 @@ def check_own_file(path: os.PathLike[str], others: dict[str, Any]) -> None:
     for role, other in others.items():
         if other and os.path.realpath(os.path.expanduser(other)) == final:
             raise InputError(f"Cannot write {plain(path)}: it is also {role}. Choose another name.")
+
+
+def check_csv_name(path: os.PathLike[str]) -> None:
+    """Refuse a name that promises another format: other programs would fail to open the file."""
+    if (suffix := os.path.splitext(path)[1].lower()) in _NOT_CSV:
+        raise InputError(f"Cannot write {plain(path)}: the table is plain CSV, not {suffix}. End its name in .csv.")
 
 
 def write_model(config: Config, result: Any) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from svmqp.cli.figures import FIGURES, check_figures, write_figures
 from svmqp.cli.options import configured
 from svmqp.cli.output import print_facts, print_json, width
-from svmqp.cli.saving import SAVING, check_own_file, check_saving, write_model
+from svmqp.cli.saving import SAVING, check_csv_name, check_own_file, check_saving, write_model
 from svmqp.config.keys import PROBLEM
 from svmqp.errors import InputError, SvmqpError
 from svmqp.io.files import atomic_write, checked_output
@@ -76,6 +76,8 @@ def _check_outputs(config: Config, kernels: list[Kernel]) -> None:
     for role in ("the checkpoint", "the table"):
         if (path := others.pop(role)) and not (role == "the checkpoint" and path.is_dir()):
             check_own_file(path, others)
+    if config["sweep.table"]:
+        check_csv_name(config["sweep.table"])
 
 
 def _checkpoint(config: Config) -> Path | None:

@@ -61,6 +61,17 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Array]
     )
 
 
+def is_model(path: str | os.PathLike[str]) -> bool:
+    """Whether the file is a model's archive. A pipe is not looked into, since that would use it up."""
+    try:
+        if not os.path.isfile(given := os.path.expanduser(path)):
+            return False
+        with zipfile.ZipFile(given) as archive:
+            return _HEADER in archive.namelist()
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        return False
+
+
 def damaged(cause: object) -> InputError:
     return InputError(f"The model is damaged ({plain(cause)[:200].rstrip('.')}). Copy or save it again.")
 
@@ -72,6 +83,11 @@ def _check_start(start: bytes) -> None:
         raise InputError("The model is truncated: the file is empty, or nearly. Copy or save it again.")
     if start.startswith(b"svm_type"):
         raise InputError("This is a LIBSVM model, not an svmqp model. Use svm-predict, or save it without --format.")
+    if start.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
+        raise InputError(
+            "This is a pickle, not an svmqp model. If you trust it and it holds an svmqp estimator, "
+            "load it in Python and pass that to svmqp.save."
+        )
     raise InputError("This is not an svmqp model. Make one with 'svmqp solve --save' or svmqp.save.")
 
 

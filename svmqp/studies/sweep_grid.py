@@ -13,7 +13,7 @@ import numpy as np
 
 from svmqp.errors import InputError, unknown
 from svmqp.formulations import Formulation
-from svmqp.kernels import Kernel, as_kernel
+from svmqp.kernels import KERNELS, Kernel, as_kernel
 from svmqp.solvers import Solver, as_solver
 
 MOST_CANDIDATES = 20_000
@@ -104,7 +104,9 @@ def _owner(axis: Any, formulation: Formulation, kernels: list[Kernel]) -> str:
     if not owners:
         error = unknown("parameter", axis, dict.fromkeys([*own["formulation"], *own["kernel"], "kernel", "solver"]))
         names = " or ".join(dict.fromkeys(kernel.name for kernel in kernels))
-        raise InputError(f"{error} Those are all that {formulation.name} has with the {names} kernel.")
+        others = " or ".join(name for name, kind in KERNELS.items() if axis in _fields(kind))
+        advice = f" For {axis}, choose the kernel {others}." if others else ""
+        raise InputError(f"{error} Those are all that {formulation.name} has with the {names} kernel.{advice}")
     return owners[0]
 
 
