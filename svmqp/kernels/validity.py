@@ -74,7 +74,7 @@ def check_definite(K: Array, balanced: bool, rows: Array, total: int, allowed: f
         f"The kernel is not positive semidefinite on these data, so the dual is not convex: the eigenvalues "
         f"of K on {len(K)} rows run from {spectrum[0]:.6g} to {spectrum[-1]:.6g}"
         + (f", and from {curvature:.6g} where Σβ = 0" if balanced else "")
-        + ". Use a valid kernel, such as RBF.",
+        + f". Use a valid kernel, such as RBF. If K was only rounded, add {-2 * curvature:.1g} to its diagonal.",
         direction=direction,
         curvature=float(curvature),
         min_eigenvalue=float(spectrum[0]),
