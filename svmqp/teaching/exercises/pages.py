@@ -33,7 +33,7 @@ class Page:
 
     def table(self, head: Sequence[str], rows: Sequence[Sequence[str]], prose: bool = False) -> None:
         """With `prose`, the last column is text that wraps."""
-        columns = "c" * (len(head) - prose) + "p{0.45\\linewidth}" * prose
+        columns = "c" * (len(head) - prose) + "p{0.5\\linewidth}" * prose
         markdown = ["| " + " | ".join(row) + " |" for row in (head, ["---"] * len(head), *rows)]
         first, *body = (" & ".join(map(_latex, row)) + r" \\" for row in (head, *rows))
         start = f"\\begin{{center}}\\renewcommand{{\\arraystretch}}{{1.3}}\n\\begin{{tabular}}{{{columns}}}"

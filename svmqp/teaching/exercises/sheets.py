@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 
 # What each part is, and the name of its symbol.
 _PARTS = {
-    "support": ("the rows that are support vectors", ""),
+    "support": ("the rows with a multiplier that is not 0", ""),
     "a": ("the multiplier of each row", "a"),
-    "a_hat": ("the multiplier of each row for the tube's lower edge", "a_hat"),
+    "a_hat": ("each row's multiplier for the tube's lower edge", "a_hat"),
     "w": ("the weight of each feature", "w"),
     "b": ("the intercept", "b"),
     "b_interval": ("the least and the greatest optimal intercept", "b"),
@@ -69,7 +69,8 @@ class Writer:
         page.heading("The dual")
         page.text("With a multiplier for each constraint, the Lagrangian is", formulas["lagrangian"])
         page.text("It is stationary in the primal's variables where", formulas["stationarity"])
-        page.text("Putting these back into it gives the dual:", formulas["dual"])
+        kernel = r"$k(\mathbf{x}, \mathbf{x}') = \phi(\mathbf{x})^{\top}\phi(\mathbf{x}')$"
+        page.text(f"Putting these back into it, with {kernel}, gives the dual:", formulas["dual"])
         page.text("With stationarity, these conditions on every row make a point optimal:", formulas["kkt"])
         page.heading("Solving it")
         self._solving(page)
@@ -91,11 +92,13 @@ class Writer:
                 [f"${self.symbol('t', 'n')}$", *(f"${number(t)}$" for t in fractions(exercise.y))],
             ],
         )
-        kernel = r"\mathbf{x}^{\top}\mathbf{x}'"
+        given = [r"$\phi(\mathbf{x}) = \mathbf{x}$"]
         if not self.linear:
             gamma, coef0, degree = as_polynomial(exercise.kernel)
-            kernel = f"({combination({kernel: gamma, '': coef0})})^{{{degree}}}"
-        given = [rf"$k(\mathbf{{x}}, \mathbf{{x}}') = \phi(\mathbf{{x}})^{{\top}}\phi(\mathbf{{x}}') = {kernel}$"]
+            base = combination({r"\mathbf{x}^{\top}\mathbf{x}'": gamma, "": coef0})
+            given = [
+                r"$k(\mathbf{x}, \mathbf{x}') = \phi(\mathbf{x})^{\top}\phi(\mathbf{x}') = " + f"({base})^{degree}$"
+            ]
         given += [f"${self.symbol(k)} = {number(fraction(v))}$" for k, v in exercise.formulation.parameters.items()]
         page.text(f"With {' and '.join(given)}, the problem is", self.formulas["primal"])
         return page
@@ -110,13 +113,16 @@ class Writer:
         return r"Hint: use the symmetry between $\mathbf{x}$ and $-\mathbf{x}$."
 
     def _meaning(self, name: str) -> str:
-        words, symbol = _PARTS[name]
-        return words + (f", ${self.symbol(symbol)}$" if symbol else "")
+        symbol = _PARTS[name][1]
+        return _words(self.exercise, name) + (f", ${self.symbol(symbol)}$" if symbol else "")
 
     def _solving(self, page: Page) -> None:
         working, exact = self.working, self.exercise.exact
         matrix = " \\\\\n".join(" & ".join(map(number, row)) for row in working.K)
-        page.text("The kernel's values on the rows are", f"K = \\begin{{pmatrix}}\n{matrix}\n\\end{{pmatrix}}")
+        page.text(
+            "The kernel's values $K_{nm} = k(\\mathbf{x}_n, \\mathbf{x}_m)$ are",
+            f"K = \\begin{{pmatrix}}\n{matrix}\n\\end{{pmatrix}}",
+        )
         guess = f"Guess from the sketch that the support vectors are rows {_shown('support', exact.support)}"
         guess += f", with ${working.bounded()}$ at the upper bound" * bool(working.bounded())
         guess += ". Every other multiplier is then 0."
@@ -163,6 +169,12 @@ class Writer:
         )
 
 
+def _words(exercise: Exercise, name: str) -> str:
+    if f"{name}_hat" in exercise.asks:
+        return _PARTS[f"{name}_hat"][0].replace("lower", "upper")
+    return _PARTS[name][0]
+
+
 def _shown(name: str, value: Any) -> str:
     if name == "support":
         return ", ".join(map(str, value))
@@ -180,5 +192,5 @@ def answer_file(exercise: Exercise, filled: bool) -> str:
     for name, value in exercise.answer.items():
         entries = value if isinstance(value, tuple) else (value,)
         count = f" ({len(entries)} numbers)" * (len(entries) > 1 and name != "support")
-        lines += ["", f"# {_PARTS[name][0]}{count}", f"{name} = {', '.join(map(str, entries)) * filled}"]
+        lines += ["", f"# {_words(exercise, name)}{count}", f"{name} = {', '.join(map(str, entries)) * filled}"]
     return "\n".join(lines) + "\n"
