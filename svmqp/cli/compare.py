@@ -7,10 +7,18 @@ from typing import TYPE_CHECKING
 from svmqp.cli.figures import FIGURES, check_figures, write_figures
 from svmqp.cli.options import configured
 from svmqp.cli.output import print_facts, print_json, width
+from svmqp.cli.waiting import Waiting
 from svmqp.config.keys import PROBLEM, SOLVING
 
 if TYPE_CHECKING:
     from svmqp.config.experiment import Config
+    from svmqp.studies.compare import Comparison
+    from svmqp.studies.compare_results import Row
+
+_ADVICE = (
+    "Each run is reported as it ends, and Ctrl-C stops. To bound the wait, give --time-limit SECONDS "
+    "(ecos has none, but clarabel does), one --side, or --solver auto."
+)
 
 
 @configured(
@@ -24,7 +32,7 @@ def compare(config: Config) -> None:
     from svmqp.cli import describe
 
     check_figures(config)
-    comparison = config.compare()
+    comparison = _watched(config)
     optimum = comparison.optimum
     facts = describe.data_facts(config) + describe.class_facts(optimum)
     document = {
@@ -40,3 +48,24 @@ def compare(config: Config) -> None:
         print_facts(facts)
         print(comparison.to_text(width()))
     write_figures(config, comparison)
+
+
+def _watched(config: Config) -> Comparison:
+    from svmqp.cli.describe import scale_advice
+    from svmqp.studies.compare_results import RUNNING
+
+    def follow(row: Row) -> None:
+        name = f"{row.label} on the {row.side}"
+        if row.status == RUNNING:
+            waiting.stage = f"running {name}"
+        elif row.raw:
+            seconds = (row.build_time or 0) + (row.solve_time or 0)
+            waiting.tell(f"{name}: {row.status} in {seconds:.1f} s, with a gap of {row.raw.certificate.gap:.1e}.")
+        else:
+            waiting.tell(f"{name}: {row.status}; {row.reason}.")
+
+    with Waiting("reading the data") as waiting:
+        for line in [*scale_advice(config), *[_ADVICE] * ("time_limit" not in config)]:
+            waiting.tell(line)
+        waiting.stage = "finding the optimum to measure the solvers against"
+        return config.compare(callback=follow)

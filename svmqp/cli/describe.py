@@ -4,15 +4,17 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from svmqp.config.experiment import Config
 from svmqp.formulations import Formulation
 from svmqp.io.text import listed, quoted
-from svmqp.kernels import Linear
+from svmqp.kernels import Linear, Precomputed
 from svmqp.solution import Solution
 from svmqp.summary import Facts, parameters
 
 _MOST_NAMES, _MOST_WEIGHTS = 60, 20  # JSON has them all
+_UNEVEN = 1000  # the ratio of two features' ranges beyond which scaling is advised
 _SCALED = {"standard": "to mean 0 and variance 1", "minmax": "to a range of 1"}
 
 
@@ -26,7 +28,24 @@ def data_facts(config: Config) -> Facts:
         facts.append(("Target", table.target))
     if scale != "none":
         facts.append(("Scaling", f"{scale}: each feature {_SCALED[scale]}"))
-    return facts + [("Note", note) for note in table.notes]
+    return facts + [("Note", note) for note in (*table.notes, *scale_advice(config))]
+
+
+def scale_advice(config: Config) -> list[str]:
+    """One line, if the features are unscaled and of very different sizes."""
+    X, names = config.table.X, config.table.features
+    if config["data.scale"] != "none" or isinstance(config.kernel, Precomputed):
+        return []
+    with np.errstate(over="ignore"):
+        spans = X.max(axis=0) - X.min(axis=0)
+    spans = np.ravel(spans.toarray() if sparse.issparse(spans) else spans)
+    widest, narrowest = spans.argmax(), np.where(spans > 0, spans, np.inf).argmin()
+    if spans[widest] / _UNEVEN <= spans[narrowest]:
+        return []
+    return [
+        f"{quoted(names[widest])} spans {spans[widest]:.3g} and {quoted(names[narrowest])} only "
+        f"{spans[narrowest]:.3g}. Such uneven features slow solvers and skew the model: try --scale standard."
+    ]
 
 
 def class_facts(solution: Solution) -> Facts:

@@ -10,6 +10,7 @@ from svmqp.cli.figures import FIGURES, check_figures, write_figures
 from svmqp.cli.options import configured
 from svmqp.cli.output import print_facts, print_json
 from svmqp.cli.saving import SAVING, check_saving, write_model
+from svmqp.cli.waiting import Waiting
 from svmqp.config.keys import PROBLEM, SOLVING
 
 if TYPE_CHECKING:
@@ -35,9 +36,13 @@ def solve(config: Config, explain: Explain = False, exact: Exactly = False) -> N
         check_explain(config)
     if exact:
         check_exact(config)
-    result: Any = classes.solve_many(config)
-    if result is None:
-        result = config.solve()
+    with Waiting("reading the data") as waiting:
+        for line in describe.scale_advice(config):
+            waiting.tell(line)
+        waiting.stage = f"solving {config.X.shape[0]:,} rows with {config.solver.name}"
+        many = classes.solve_many(config)
+        result: Any = config.solve() if many is None else many
+    if many is None:
         document, facts = _described(config, result)
     else:
         document, facts = classes.many_json(result), classes.many_facts(result)

@@ -24,6 +24,7 @@ from svmqp.kernels import KERNELS, Kernel, Precomputed
 from svmqp.problem import SIDES
 from svmqp.solution import Solution
 from svmqp.solvers import Solver
+from svmqp.solvers.base import SETTINGS
 from svmqp.solvers.registry import AUTO
 from svmqp.solving import solve
 
@@ -46,8 +47,8 @@ class Config:
         self.formulation: Formulation = self._built("formulation")
         self.kernel: Kernel = self._built("kernel")
         configured = {name.partition(".")[2].lower(): v for name, v in self._values.items() if name not in KEYS}
-        self._configured = {name: Solver(**{"name": name} | table) for name, table in configured.items()}
-        self.solvers = [self._named(name) for name in self["solvers"] or ()]
+        self._configured = {name: _solver(name, table) for name, table in configured.items()}
+        self.solvers = [self._named(name.strip()) for names in self["solvers"] or () for name in names.split(",")]
         if self["side"] not in (None, *SIDES, AUTO, _BOTH):
             raise unknown("side", self["side"], (*SIDES, AUTO, _BOTH))
         if self["data.scale"] not in KINDS:
@@ -123,6 +124,8 @@ class Config:
             source = self._bundled.frame
             if "target" not in choices:
                 choices.setdefault("positive", self._bundled.positive)
+        elif source.suffix.lower() == ".toml":
+            raise InputError(f"{plain(source)} is a config file, not data. Give it as --config {plain(source)}.")
         table = read(source, labelled=task != "novelty", numeric_target=task == "regression", **choices)
         if task == "classification":
             _check_classes(table, named="formulation.name" in self)
@@ -179,6 +182,17 @@ class Config:
                 f"but {self.formulation.name} separates two. Give --positive LABEL for one class against the rest."
             )
         return self.table.y
+
+
+def _solver(name: str, table: Mapping[str, Any]) -> Solver:
+    known = ["name", *SETTINGS, "options"]
+    for key in table:
+        if key not in known:
+            raise InputError(
+                f"[solver.{plain(name)}]: {unknown('solver setting', key, known)} "
+                f"One of the solver's own goes in options = {{ {plain(key)} = ... }}."
+            )
+    return Solver(**{"name": name, **table})
 
 
 def _kind(table: str, name: str) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -23,7 +23,7 @@ from svmqp.solvers import Monitor, Solver, as_solver, auto, backend
 from svmqp.solvers.history import replay
 from svmqp.solvers.registry import AUTO
 from svmqp.solving import TOLERANCE, finish, refusal, solve_problem
-from svmqp.studies.compare_results import CUT, Agreement, Comparison, Row
+from svmqp.studies.compare_results import CUT, RUNNING, Agreement, Comparison, Row
 
 __all__ = ["Comparison", "compare", "default_solvers"]
 
@@ -46,6 +46,7 @@ def compare(
     memory: float = MEMORY,
     time_limit: float | None = None,
     history: bool = False,
+    callback: Callable[[Row], object] | None = None,
 ) -> Comparison:
     """Solve each side with each solver, and measure the solvers' own points against the certified optimum.
 
@@ -53,9 +54,10 @@ def compare(
     polish: whether to polish each run too, which gives its polish time. The optimum is always polished.
     time_limit: in seconds, for each run with its polish.
     history: record each run's certificate along the way, in its row's `history`.
+    callback: called with each row as it starts, with the status "running", and as it ends, not yet measured.
 
     The other keywords are `solve`'s. A solver that fails gets a row that says why. A problem that has no
-    solution raises, as in `solve`.
+    solution raises, as in `solve`. So does a comparison in which no run can start.
     """
     chosen = [as_solver(solver) for solver in _several("solver", default_solvers() if solvers is None else solvers)]
     sides = _several("side", sides)
@@ -68,17 +70,26 @@ def compare(
 
     with threads.serial_blas():
         problem = Problem.of(formulation, X, y, kernel, sample_weight, memory)
+        rows = [
+            _admitted(problem, Row(side, solver, label, RUNNING), time_limit)
+            for solver, label in zip(chosen, _labels(chosen), strict=True)
+            for side in SIDES
+            if side in sides
+        ]
+        if all(row.reason for row in rows):
+            reasons = dict.fromkeys(f"{row.label}: {row.reason}." for row in rows)
+            raise InputError(f"No solver can run, so there is nothing to compare. {' '.join(reasons)}")
         optimum, failure = None, None
         try:
             optimum = _optimum(problem, tol)
         except NotCertifiedError as error:
             failure = error
-        rows = [
-            _run(problem, Row(side, solver, label), polish, tol, time_limit, history)
-            for solver, label in zip(chosen, _labels(chosen), strict=True)
-            for side in SIDES
-            if side in sides
-        ]
+        tell = callback or (lambda row: None)
+        for k, row in enumerate(rows):
+            if row.status == RUNNING:
+                tell(row)
+                rows[k] = _run(problem, row, polish, tol, time_limit, history)
+            tell(rows[k])
         if failure and polish:  # one of the runs may have got further
             certified = (row.solution for row in rows if row.solution and row.solution.certificate.holds)
             optimum = min(certified, key=lambda solution: solution.certificate.worst, default=None)
@@ -111,15 +122,26 @@ def _optimum(problem: Problem, tol: float) -> Solution:
     return solve_problem(problem, tol=tol)
 
 
-def _run(problem: Problem, row: Row, polish: bool, tol: float, time_limit: float | None, history: bool) -> Row:
+def _solver(problem: Problem, row: Row) -> Solver:
     candidates = auto.plan(problem, row.configured) if row.solver == AUTO else [row.configured]
-    solver = next((s for s in candidates if not refusal(problem, s, row.side)), candidates[0])
+    return next((s for s in candidates if not refusal(problem, s, row.side)), candidates[0])
+
+
+def _admitted(problem: Problem, row: Row, time_limit: float | None) -> Row:
+    """The row, with a reason if its run cannot start."""
+    solver = _solver(problem, row)
     found = solver.backend
     if reason := refusal(problem, solver, row.side):
         return replace(row, status="not installed" if found.missing() else "declined", reason=reason)
+    if time_limit is not None and "time_limit" not in found.settings:
+        return replace(row, status="declined", reason="it has no time limit to set")
+    return row
+
+
+def _run(problem: Problem, row: Row, polish: bool, tol: float, time_limit: float | None, history: bool) -> Row:
+    solver = _solver(problem, row)
+    found = solver.backend
     if time_limit is not None:
-        if "time_limit" not in found.settings:
-            return replace(row, status="declined", reason="it has no time limit to set")
         solver = solver.with_settings(time_limit=time_limit)
 
     monitor = Monitor(problem, solver.time_limit or math.inf, history=[] if history else None)
@@ -137,9 +159,13 @@ def _run(problem: Problem, row: Row, polish: bool, tol: float, time_limit: float
     if solution is None:
         return replace(row, reason=detail or "it gave no point, though the problem has an optimum")
     polished = polish and problem.structure and not run.stopped
+    if run.stopped:
+        detail = detail or "it reached its time or iteration limit"
+    elif status == "user_limit":  # CVXPY's word, also for a limit that the user never set
+        detail = detail or "it reached its own limit: scale the features, or raise its max_iterations"
     return replace(
         row,
-        reason=detail or ("it reached its time or iteration limit" if run.stopped else None),
+        reason=detail or None,
         polish_time=solution.raw.polish_time if polished else None,
         solution=replace(solution, history=tuple(monitor.history or ())),
     )

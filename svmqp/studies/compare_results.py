@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from svmqp.solvers import Progress, Solver
 
 CUT = 1e-5  # by custom, a row whose |β| is above this is taken for a support vector
+RUNNING = "running"  # the status of a row that has yet to end
 
 # Each column's field, heading and format. The first three are words, and the last four are costs.
 _COLUMNS = (
