@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from svmqp.studies.compare_results import Row
 
 _ADVICE = (
-    "Each run is reported as it ends, and Ctrl-C stops. To bound the wait, give --time-limit SECONDS "
-    "(ecos has none, but clarabel does), one --side, or --solver auto."
+    "Each run is reported as it ends. With a kernel on thousands of rows, a run can take many minutes, and osqp "
+    "is silent and deaf to Ctrl-C while it sets up. To shorten the wait, give --solver auto, fewer rows, "
+    "one --side, or --time-limit SECONDS (ecos has none, but clarabel does)."
 )
 
 
