@@ -152,3 +152,34 @@ def test_the_lecturers_mistakes_stop_the_run(arguments, message):
     result = run("check", *arguments.split())
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
+
+
+def test_exact_and_explain_are_config_keys():
+    Path("lecture.toml").write_text('[data]\npath = "four.csv"\n[output]\nexact = true\nexplain = true\njson = true\n')
+    found = json.loads(run("solve", "--config", "lecture.toml").stdout)
+    assert (found["exact"]["w"], len(found["explanation"])) == (["4/13", "6/13"], 4)
+    found = json.loads(run("solve", "--config", "lecture.toml", "--no-exact", "--no-explain").stdout)
+    assert not found.keys() & {"exact", "explanation"}
+
+
+def test_check_promises_no_default_data():
+    assert "bundled" in run("solve", "--help").stdout
+    assert "bundled" not in run("check", "--help").stdout
+
+
+@pytest.mark.parametrize(("seed", "number"), [(0, 2), (7, 1)])
+def test_a_forgotten_count_or_seed_fails_no_right_answer(seed, number):
+    sheet = exercise_set("xor", seed, number)[-1]
+    hand_in(f"{sheet.name}.txt", sheet.answer_file(filled=True).replace(sheet.name, ""))
+    (answer,) = marked("class", "--kind", "xor").values()
+    assert answer["status"] == "unreadable"
+    assert "--seed and --count" in answer["reason"]
+    assert statuses("class", "--kind", "xor", "--seed", str(seed), "--number", str(number)) == {sheet.name: "right"}
+
+
+def test_a_negated_objective_and_left_out_zeros_are_named():
+    hand_in("negated.txt", "objective = -2/13")
+    hand_in("short.txt", "a = 2/13, 2/13")
+    negated, short = marked("class", "four.csv").values()
+    assert [slip["name"] for slip in negated["slips"]] == ["objective-sign"]
+    assert "one for each row, with the zeros" in short["reason"]

@@ -237,3 +237,9 @@ def test_a_figure_that_makes_no_sense_says_why(call, cause):
 def test_the_legend_names_a_class_unless_its_name_is_its_target(labels, shown):
     ax = plots.boundary(solve(SoftMargin(), X, labels), fresh())
     assert shown in [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize(("name", "slack"), [("least-squares", False), ("soft-margin", True), ("squared-hinge", True)])
+def test_only_an_inequality_has_complementary_slackness(name, slack):
+    ax = plots.slackness(solve(name, X, t), fresh())
+    assert ax.get_title() == ("Complementary slackness" if slack else "Multipliers")

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from svmqp.teaching.marking.verdict import Verdict
 
 
-@configured(*PROBLEM, "output.json")
+@configured(
+    *PROBLEM, "output.json", helps={"data.path": "The data that the answers are for. Leave it out with --kind."}
+)
 def check(
     config: Config,
     answers: Annotated[Path, typer.Argument(metavar="ANSWERS", help="An answer file, or a folder of them.")],
@@ -61,7 +63,7 @@ def check(
     elif number is None:
         choose = among(exercise_set(kind, seed or 0, 1 if count is None else count), tolerance, required, trust_answers)
     else:
-        choose = among([exercise(kind, seed or 0, number)], tolerance, required)
+        choose = among([exercise(kind, seed or 0, number)], tolerance, required, by_path=False)
 
     verdicts = check_files([answers], choose)
     if table is not None:

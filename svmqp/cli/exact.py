@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from svmqp.config.experiment import Config
     from svmqp.solution import Solution
     from svmqp.teaching.rational.answer import Exact
-
-Exactly = Annotated[
-    bool, typer.Option("--exact", help="Give a small problem's optimum in fractions.", rich_help_panel="Output")
-]
 
 
 def check_exact(config: Config) -> None:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from svmqp.cli.output import width
 from svmqp.errors import InputError
@@ -13,11 +11,6 @@ from svmqp.io.terminal import tabulated, wrapped
 if TYPE_CHECKING:
     from svmqp.config.experiment import Config
     from svmqp.solution import Solution
-
-Explain = Annotated[
-    bool,
-    typer.Option("--explain", help="List each row's multiplier, slack, margin and KKT case.", rich_help_panel="Output"),
-]
 
 
 def check_explain(config: Config) -> None:

@@ -60,6 +60,8 @@ tolerance = 1e-8
 
 [output]
 # json = true
+# exact = true              # for `svmqp solve`: a small problem's optimum in fractions
+# explain = true            # for `svmqp solve`: each row's multiplier and KKT case
 # plot = "figures.png"
 # report = "report.html"
 """

@@ -1,6 +1,6 @@
 """Gives a command the flags of some config keys, and hands it the `Config` that they make."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
@@ -13,13 +13,18 @@ _METAVARS = {float: "NUMBER", int: "N", Path: "FILE"}
 _CONFIG = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A TOML file. Flags override it.")]
 
 
-def configured(*chosen: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def configured(
+    *chosen: str, helps: Mapping[str, str] | None = None
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Decorates a command whose first parameter is `config: Config`. Any others are Typer's, as usual.
 
     `chosen` are keys, or whole tables. Where two have the same flag, the later one takes it.
+    `helps` rewords the keys that mean something else in this command.
     """
     by_flag = {key.option: key for name in chosen for key in KEYS.values() if name in (key.name, key.table)}
-    keys = {key.name.replace(".", "_"): key for key in by_flag.values()}
+    keys = {
+        key.name.replace(".", "_"): key._replace(help=(helps or {}).get(key.name, key.help)) for key in by_flag.values()
+    }
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         def command(config_file: Path | None = None, **given: Any) -> None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from svmqp.cli.exact import Exactly, check_exact, exact_answer
-from svmqp.cli.explain import Explain, check_explain, explanation_json, explanation_text
+from svmqp.cli.exact import check_exact, exact_answer
+from svmqp.cli.explain import check_explain, explanation_json, explanation_text
 from svmqp.cli.figures import FIGURES, check_figures, write_figures
 from svmqp.cli.options import configured
 from svmqp.cli.output import print_facts, print_json
@@ -23,13 +23,16 @@ if TYPE_CHECKING:
     *PROBLEM,
     *SOLVING,
     *SAVING,
+    "output.exact",
+    "output.explain",
     "output.json",
     *FIGURES,
 )
-def solve(config: Config, explain: Explain = False, exact: Exactly = False) -> None:
+def solve(config: Config) -> None:
     """Solve one SVM, or one for each pair of classes, and certify the answer."""
     from svmqp.cli import classes, describe
 
+    exact, explain = config["output.exact"], config["output.explain"]
     check_figures(config)
     check_saving(config)
     if explain:

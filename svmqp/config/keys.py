@@ -89,6 +89,8 @@ _ALL = [
     Key("output.format", str, "Of the saved model: svmqp (the default) or libsvm.", metavar="NAME", default="svmqp"),
     Key("output.plot", Path, "Draw the main figures, as .png, .svg, .pdf or .jpg."),
     Key("output.report", Path, "Write an HTML report that works offline.", metavar="FILE.html"),
+    Key("output.exact", bool, "Give a small problem's optimum in fractions.", "--exact/--no-exact", default=False),
+    Key("output.explain", bool, "List each row's multiplier and KKT case.", "--explain/--no-explain", default=False),
     Key("output.json", bool, "Print JSON, for scripts.", "--json/--no-json", default=False),
 ]
 KEYS = {key.name: key for key in _ALL}

@@ -96,7 +96,9 @@ def slackness(solution: Solution, ax: Axes | None = None) -> Axes:
         ax.plot([], [], color=style.GREY, ls=":", label=f"bound, at {_numbers(bounds)}")
     rows.draw(ax, np.column_stack([x, height]))
     name = names[1] + " / weight s" * bool((weights != 1).any())
-    return style.labelled(ax, "Complementary slackness", names[0], name, style.caption(solution), rows.note)
+    constraints = (*rows.problem.primal.constraints.values(), *rows.problem.dual.constraints.values())
+    title = "Multipliers" if all(c.equality for c in constraints) else "Complementary slackness"
+    return style.labelled(ax, title, names[0], name, style.caption(solution), rows.note)
 
 
 def _plane(rows: Rows, ax: Axes) -> tuple[Array, str, str, str]:

@@ -16,18 +16,23 @@ from svmqp.teaching.marking.marker import Marker
 
 
 def among(
-    exercises: Sequence[Exercise], tolerance: float | None = None, require: Iterable[str] = (), trust: bool = False
+    exercises: Sequence[Exercise],
+    tolerance: float | None = None,
+    require: Iterable[str] = (),
+    trust: bool = False,
+    by_path: bool = True,
 ) -> Choice:
-    """The only sheet, or the one named in the file's path. The file's own word counts only with `trust`."""
+    """The sheet named in the file's path, or else the only one. The file's own word counts only with `trust`."""
     by_name, first = {one.name: one for one in exercises}, exercises[0]
-    pattern = re.compile(rf"{re.escape(first.kind)}-{first.seed}-\d{{3}}(?!\d)")
+    pattern = re.compile(rf"{re.escape(first.kind)}-\d+-\d{{3}}(?!\d)")
 
     @cache
     def marker(name: str) -> Marker:
         return by_name[name].marker(tolerance, require)
 
     def choose(claimed: str, path: Path) -> tuple[str, Marker]:
-        names = {first.name} if len(by_name) == 1 else set(pattern.findall(os.path.abspath(path).lower()))
+        names = set(pattern.findall(os.path.abspath(path).lower())) if by_path else set()
+        names = names or ({first.name} if len(by_name) == 1 else set())
         names = names or ({claimed} if trust and claimed else set())
         if len(names) > 1:
             raise InputError(f"The path names more than one sheet: {listed(sorted(names))}.")

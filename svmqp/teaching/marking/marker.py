@@ -59,7 +59,9 @@ class Marker:
     def _read(self, name: str, value: Any) -> Any:
         if name in self.sets:
             return written.rows(name, value, len(self.optima.data.weights))
-        return written.numbers(name, value, len(self.parts[name].forms) if name in self.parts else 1)
+        if part := self.parts.get(name):
+            return written.numbers(name, value, len(part.forms), part.per_row)
+        return written.numbers(name, value, 1)
 
     def _marked(self, given: dict[str, Any]) -> Verdict:
         optima, numeric = self.optima, {name: self.parts[name] for name in given if name in self.parts}

@@ -39,6 +39,7 @@ ADVICE = {
     "dual-without-labels": "The dual's quadratic term lacks the labels: it is ΣΣ aₙaₘtₙtₘk(xₙ, xₘ).",
     "signs-swapped": "Every sign is reversed. Check which class is +1, and the sign in w = Σ β·φ.",
     "signed-multipliers": "These are β = t·a, as in scikit-learn's dual_coef_. The multipliers a are never negative.",
+    "objective-sign": "The objective has the other sign. A QP solver that minimises the dual reports minus its value.",
     "rows-from-one": "Rows count from 0, and these count from 1.",
 }
 
@@ -103,6 +104,7 @@ class Slips:
         yield "margin-or-width", e.shows("margin", 2 * solution.margin) or e.shows("width", solution.margin)
         beta = data.on_all_rows(optima.beta(optima.x))
         yield "signs-swapped", e.shows("beta", -beta) or (solution.w is not None and e.shows("w", -solution.w))
+        yield "objective-sign", e.shows("objective", -solution.objective)
         for name in dict.fromkeys(c.name for c, _ in optima.edges if self._task == "classification"):
             if name in e.wrong:
                 signed = (e.wrong[name] * data.targets >= 0).all() and abs(e.wrong[name].sum()) <= len(

@@ -82,7 +82,7 @@ def canonical(name: object) -> str:
     return _SYMBOLS.get(name, name)
 
 
-def numbers(name: str, value: Any, count: int) -> Array:
+def numbers(name: str, value: Any, count: int, per_row: bool = False) -> Array:
     """`count` numbers. The count settles whether a comma between digits is a decimal mark."""
     if isinstance(value, str):
         text, divisor = _tidy(value), 1.0
@@ -97,6 +97,8 @@ def numbers(name: str, value: Any, count: int) -> Array:
         found = [_entry(name, entry) for entry in _entries(name, value)]
     if len(found) != count:
         advice = " Write a fraction as 3/2, and put a space between two numbers." * isinstance(value, str)
+        if per_row and len(found) < count:
+            advice = " Give one for each row, with the zeros." + advice
         raise InputError(f"{name} needs {count} number{'s' * (count != 1)}, but has {len(found)}.{advice}")
     return np.array(found, float)
 
