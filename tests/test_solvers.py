@@ -215,3 +215,13 @@ def test_a_solver_that_fails_is_named_and_not_replaced():
         with pytest.raises(svmqp.NotCertifiedError, match=r"broken.*out of luck") as caught:
             solve(formulation, *sample(formulation), solver=Broken())
         assert caught.value.solution is None
+
+
+def test_a_containers_memory_limit_counts(monkeypatch, tmp_path):
+    monkeypatch.setattr("svmqp.solvers.cvxpy_backend._CONTAINER_LIMIT", tmp_path / "memory.max")
+    X, y = np.arange(40.0)[:, None], np.arange(40) % 2
+    (tmp_path / "memory.max").write_text("max\n")
+    assert svmqp.solve(svmqp.SoftMargin(), X, y, kernel="rbf", solver="clarabel").certificate.holds
+    (tmp_path / "memory.max").write_text("500000\n")
+    with pytest.raises(svmqp.InputError, match="auto"):
+        svmqp.solve(svmqp.SoftMargin(), X, y, kernel="rbf", solver="clarabel")

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import cvxpy as cp
@@ -26,6 +27,7 @@ from svmqp.solvers.model import CvxpyModel
 if TYPE_CHECKING:
     from svmqp.solvers.registry import Solver
 
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _BYTES_PER_ENTRY = 200  # for each entry of K or Φ: CVXPY's copies of it, and the solver's factor
 _UNSUITED = ("scipy", "glpk", "glpk_mi", "cbc", "glop", "pdlp", "ecos_bb")  # for linear or integer programs
 
@@ -61,10 +63,10 @@ class CvxpyBackend(Backend):
         stays_sparse = sparse.issparse(data.X) and isinstance(data.kernel, Linear)
         entries = data.rows.nnz if stays_sparse else problem.n * (data.width or problem.n)
         needed, available = _BYTES_PER_ENTRY * entries, physical_memory()
-        if needed > available:
+        if needed > available / 2:
             return (
-                f"{problem.n} rows would need about {needed / 2**30:.0f} GB through CVXPY, and this machine "
-                f"has {available / 2**30:.0f} GB; use the solver 'auto'"
+                f"{problem.n} rows would need about {needed / 2**30:.0f} GB through CVXPY, which is over half "
+                f"of this machine's {available / 2**30:.0f} GB; use the solver 'auto'"
             )
         return None
 
@@ -134,4 +136,7 @@ class CvxpyBackend(Backend):
 
 
 def physical_memory() -> float:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**34
+    """The machine's memory in bytes, or its container's limit."""
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**34
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
+    return min(total, int(limit)) if limit.isdigit() else total
