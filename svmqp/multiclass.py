@@ -27,7 +27,8 @@ from svmqp.solvers.registry import AUTO
 from svmqp.solving import solve_problem
 from svmqp.voting import VotingModel
 
-_SIDE_BY_SIDE = 700, 8000  # rows in a pair: fewer are bound by the GIL, and more keep every core busy alone
+# A pair with less work (rows × (features + 20)) is bound by the GIL; one with more rows keeps every core busy alone.
+_LEAST_WORK, _MOST_ROWS = 100_000, 8000
 
 
 def solve_multiclass(
@@ -154,10 +155,9 @@ class OneVsOne:
     def _cores(self, options: dict[str, Any]) -> int:
         """How many pairs to solve at once. Other solvers, and users' functions, need not be safe on threads."""
         solver, rows = as_solver(options.get("solver", AUTO)), 2 * len(self.data.kept) / len(self.classes)
-        ours = (solver.name == AUTO or (not solver.unregistered and backend(solver.name).reports)) and not options.get(
-            "callback"
-        )
-        if ours and not isinstance(self.data.kernel, Custom) and _SIDE_BY_SIDE[0] <= rows <= _SIDE_BY_SIDE[1]:
+        ours = solver.name == AUTO or (not solver.unregistered and backend(solver.name).reports)
+        safe = ours and not options.get("callback") and not isinstance(self.data.kernel, Custom)
+        if safe and rows <= _MOST_ROWS and rows * (self.data.X.size / self.data.X.shape[0] + 20) >= _LEAST_WORK:
             return min(threads.count(), len(self.pairs))
         return 1
 

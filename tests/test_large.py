@@ -58,6 +58,14 @@ def test_many_free_support_vectors_with_repeated_rows():
     assert gap(solution, rbf(X, X, 0.5), y) <= 1e-9
 
 
+@pytest.mark.parametrize("formulation", [svmqp.SoftMargin(10), svmqp.NuClassification(0.5)], ids=str)
+def test_a_kernel_near_the_identity_needs_no_factor(formulation, monkeypatch):
+    monkeypatch.delattr("svmqp.kkt.polish.CholeskyFace")
+    X, y = blobs(1200, 10, 1)
+    solution = svmqp.solve(formulation, X, y, kernel=svmqp.RBF(1.5))
+    assert gap(solution, rbf(X, X, 1.5), y) <= 1e-9
+
+
 def test_a_huge_c_hands_over_from_a_stalled_working_set():
     X, y = blobs(1500, 2, 1)
     solution = svmqp.solve(svmqp.SoftMargin(1e6), X, y, kernel=svmqp.RBF(0.5))

@@ -15,6 +15,7 @@ import numpy as np
 from svmqp.arrays import EPS, Array, dense
 from svmqp.kernels import FeatureGram, Gram
 from svmqp.kkt.active_set import EndlessRay, descend
+from svmqp.kkt.conjugate import shortcut
 from svmqp.kkt.faces import CholeskyFace, Face, QRFace, RidgeFace
 from svmqp.statements.qp import DualQP
 
@@ -115,28 +116,37 @@ def _solve_part(
     # Those least likely to leave the basis come first, which makes the factor cheap to update.
     depth = np.minimum(at.x - qp.lower, qp.upper - at.x)[chosen]
     chosen, free = chosen[np.argsort(-depth, kind="stable")], np.arange(np.count_nonzero(depth))
-    part, x, features = qp.part(chosen), at.x[chosen], gram.features
+    part, x = qp.part(chosen), at.x[chosen]
+    features = None if gram.features is None else gram.features[part.row]
+    by_qr = features is not None and (careful or (features.shape[1] <= _FEW_FEATURES and not qp.D.any()))
+    H = None if ridge or by_qr else part.hessian(gram.block(part.row, part.row))
     if features is None:
-        support = np.flatnonzero(at.w)
-        values = gram.times(part.row, support, at.w[support])
+        held = at.x.copy()
+        held[chosen] = 0
+        support = np.flatnonzero(beta := qp.beta(held))
+        slope = qp.kappa * part.sign * gram.times(part.row, support, beta[support]) + H @ x
     else:
-        features = features[part.row]
-        values = features @ at.w
-    reduced = qp.kappa * part.sign * values + part.q + part.D * x + at.lam @ part.A
-    face: Face
-    if ridge:
-        face = RidgeFace(part, x, reduced, features, free)
-    elif features is not None and (careful or (features.shape[1] <= _FEW_FEATURES and not qp.D.any())):
-        face = QRFace(part, x, reduced, dense(features), free)
+        slope = qp.kappa * part.sign * (features @ at.w) + part.D * x
+    reduced, tolerance = slope + part.q + at.lam @ part.A, _ROUNDING * gradient_noise(qp, gram, at)[chosen]
+
+    if H is not None and (quick := shortcut(part, x, reduced, H, len(free), tolerance)):
+        (x, lam), w = quick, None
+        at.steps += 1
     else:
-        # A kernel's spectrum fades away gradually, but explicit features have a rank.
-        flat = (4 if features is None else 1024) * EPS
-        face = CholeskyFace(part, x, reduced, part.hessian(gram.block(part.row, part.row)), free, flat)
-    tolerance = _ROUNDING * gradient_noise(qp, gram, at)[chosen]
-    try:
-        descend(face, tolerance, step_taken)
-    except EndlessRay as ray:
-        raise EndlessRay(np.bincount(part.row, part.sign * ray.direction, qp.n)) from None
+        face: Face
+        if H is not None:  # a kernel's spectrum fades away gradually, but explicit features have a rank
+            face = CholeskyFace(part, x, reduced, H, free, flat=(4 if features is None else 1024) * EPS)
+        else:
+            face = (
+                RidgeFace(part, x, reduced, features, free)
+                if ridge
+                else QRFace(part, x, reduced, dense(features), free)
+            )
+        try:
+            descend(face, tolerance, step_taken)
+        except EndlessRay as ray:
+            raise EndlessRay(np.bincount(part.row, part.sign * ray.direction, qp.n)) from None
+        lam, w = face.lam, face.w
 
     # What rounding has left beside a bound belongs on it: support vectors are then the non-zeros.
     stiffness = qp.kappa * part.sign**2 * gram.diagonal[part.row] + part.D
@@ -144,9 +154,9 @@ def _solve_part(
     dust = max(dust, 64 * EPS * np.abs(at.x[chosen] * (part.sign != 0)).max())
     dust = np.minimum(dust, tolerance / np.maximum(stiffness, 1e-290))
     x = np.where(x - part.lower <= dust, part.lower, np.where(part.upper - x <= dust, part.upper, x))
-    change, at.x, at.lam = x - at.x[chosen], at.x.copy(), at.lam + face.lam
+    change, at.x, at.lam = x - at.x[chosen], at.x.copy(), at.lam + lam
     at.x[chosen] = x
     if features is None or not at.x.any():
         at.w = gram.lift(qp.beta(at.x))
     else:
-        at.w = at.w + ((part.sign * change) @ features if face.w is None else face.w)
+        at.w = at.w + ((part.sign * change) @ features if w is None else w)

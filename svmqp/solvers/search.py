@@ -78,7 +78,9 @@ class Search:
             self.free = int(np.count_nonzero(np.maximum(rising, falling) < np.inf))
             # Gradients are in units of the margin, which is 1, ρ or the size of the targets.
             margin = abs(self.objective) / (self.total or np.inf) + (np.ptp(self.lam) / 2 if len(self.lam) else 0)
-            wanted = margin * (tolerance or (TOLERANCE if self.free <= self.most_free else _UNPOLISHED))
+            # The longer SMO has needed, the slower it converges, and the sooner the polish should take over.
+            usual = TOLERANCE * min(1 + (self.steps / 30_000) ** 2, 30)
+            wanted = margin * (tolerance or (usual if self.free <= self.most_free else _UNPOLISHED))
             noise = np.linalg.norm(x) * np.abs(self.gram.diagonal).max()
             floor = 1e-7 * margin + 2e-8 * noise if self.single else 8 * EPS * (noise + np.abs(self.lam).sum())
             if violation <= max(wanted, floor):
