@@ -120,11 +120,11 @@ def _solve_part(
     features = None if gram.features is None else gram.features[part.row]
     by_qr = features is not None and (careful or (features.shape[1] <= _FEW_FEATURES and not qp.D.any()))
     H = None if ridge or by_qr else part.hessian(gram.block(part.row, part.row))
-    if features is None:
-        held = at.x.copy()
-        held[chosen] = 0
-        support = np.flatnonzero(beta := qp.beta(held))
-        slope = qp.kappa * part.sign * gram.times(part.row, support, beta[support]) + H @ x
+    if H is not None and features is None and np.count_nonzero(x) == np.count_nonzero(at.x):
+        slope = H @ x  # every support vector is in H
+    elif features is None:
+        support = np.flatnonzero(at.w)
+        slope = qp.kappa * part.sign * gram.times(part.row, support, at.w[support]) + part.D * x
     else:
         slope = qp.kappa * part.sign * (features @ at.w) + part.D * x
     reduced, tolerance = slope + part.q + at.lam @ part.A, _ROUNDING * gradient_noise(qp, gram, at)[chosen]

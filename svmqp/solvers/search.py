@@ -39,9 +39,7 @@ class Search:
         beta = self.qp.beta(self.x)
         self.aside, self.values = [], np.zeros(self.qp.n)
         self.add(np.arange(self.qp.n), beta)
-        self.objective = self.qp.objective(self.x, float(beta @ self.values))
-        self.total = np.abs(self.x).sum()
-        self.activate(self.groups)
+        self.restore()
 
     def add(self, rows: Array, change: Array) -> None:
         columns = np.flatnonzero(change)
@@ -51,7 +49,9 @@ class Search:
         beta = self.qp.beta(self.x)
         for rows, earlier in self.aside:
             self.add(rows, beta - earlier)
-        self.aside = []
+        # The running objective has lost digits if the true one is far smaller than the first.
+        self.aside, self.objective = [], self.qp.objective(self.x, float(beta @ self.values))
+        self.total = np.abs(self.x).sum()
         self.activate(self.groups)
 
     def activate(self, groups: list[Array]) -> None:
@@ -84,7 +84,7 @@ class Search:
             noise = np.linalg.norm(x) * np.abs(self.gram.diagonal).max()
             floor = 1e-7 * margin + 2e-8 * noise if self.single else 8 * EPS * (noise + np.abs(self.lam).sum())
             if violation <= max(wanted, floor):
-                if self.single and (2e-8 * noise > wanted or violation > wanted):
+                if self.single and (2e-8 * noise > min(wanted, TOLERANCE * margin) or violation > wanted):
                     self.single = False
                     self.recompute()
                 elif self.aside:
