@@ -31,6 +31,7 @@ class Data:
     kernel: Kernel
     memory: float = MEMORY
     feature_names: tuple[str, ...] | None = None
+    reused: bool = False  # whether several problems will be solved on it, so that a kernel cache pays sooner
     _spaces: dict[bool, Space] = field(default_factory=dict, init=False, repr=False)
     _known: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
 
@@ -89,7 +90,8 @@ class Data:
     def space(self, balanced: bool) -> Space:
         """The rows in feature space. Problems on the same `Data` share it, and so its kernel work."""
         if balanced not in self._spaces:
-            self._spaces[balanced] = feature_space(self.kernel, self.rows, balanced, self.memory, self._known.get("K"))
+            K = self._known.get("K")
+            self._spaces[balanced] = feature_space(self.kernel, self.rows, balanced, self.memory, K, self.reused)
         return self._spaces[balanced]
 
 

@@ -18,7 +18,8 @@ from svmqp.arrays import EPS, Array, Matrix, dense, squared_norms
 from svmqp.kernels import products
 from svmqp.kernels.functions import Kernel, Polynomial
 
-_CACHED_FROM = 96  # with fewer terms in a kernel value, computing it again beats fetching it
+# With fewer terms in a kernel value, computing it again beats fetching it: in one solve, and in several.
+_CACHED_FROM, _CACHED_IF_REUSED = 96, 32
 
 
 class Gram(ABC):
@@ -215,13 +216,13 @@ class CachedGram(ComputedGram):
         return total if kept.all() else total + super().times(rows, columns[~kept], coef[~kept], single)
 
 
-def implicit_gram(kernel: Kernel, X: Matrix, memory: float) -> Gram:
+def implicit_gram(kernel: Kernel, X: Matrix, memory: float, reused: bool = False) -> Gram:
     """The best way to hold K for a kernel with no explicit φ."""
     n = X.shape[0]
     if n <= products.SMALL:
         return StoredGram(kernel(X, X))
     terms = X.nnz / n if sparse.issparse(X) else X.shape[1]
-    if terms >= _CACHED_FROM or not kernel.metric:
+    if terms >= (_CACHED_IF_REUSED if reused else _CACHED_FROM) or not kernel.metric:
         return CachedGram(kernel, X, memory)
     return ComputedGram(kernel, X)
 

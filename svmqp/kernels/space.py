@@ -66,7 +66,9 @@ def explicit_width(kernel: Kernel, shape: tuple[int, int], memory: float) -> int
     return int(dimension) if dimension <= shape[1] or 8 * shape[0] * dimension <= memory else None
 
 
-def feature_space(kernel: Kernel, X: Matrix, balanced: bool, memory: float, K: Array | None = None) -> Space:
+def feature_space(
+    kernel: Kernel, X: Matrix, balanced: bool, memory: float, K: Array | None = None, reused: bool = False
+) -> Space:
     n = X.shape[0]
     with np.errstate(over="ignore", invalid="ignore"):
         if explicit_width(kernel, X.shape, memory):
@@ -79,7 +81,7 @@ def feature_space(kernel: Kernel, X: Matrix, balanced: bool, memory: float, K: A
             space = Space(FeatureGram(features), origin)
         else:
             K = X if isinstance(kernel, Precomputed) else K
-            space = Space(implicit_gram(kernel, X, memory) if K is None else StoredGram(K))
+            space = Space(implicit_gram(kernel, X, memory, reused) if K is None else StoredGram(K))
     largest = np.abs(space.gram.diagonal).max()
     underflows = not largest and space.gram.features is not None and abs(space.gram.features).max() > 0
     if not largest < LARGEST or 0 < largest < SMALLEST or underflows:

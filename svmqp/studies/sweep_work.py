@@ -93,7 +93,9 @@ class Study:
             X, unseen, kernel = scaling.apply(X), scaling.apply(unseen), first.kernel
             if self.many_classes and len(task.path) > 1 and sweep_stored.pays(kernel, X, len(held), self.memory):
                 kernel, X, unseen = sweep_stored.stored(kernel, X, unseen, self.weights[train], self.memory)
-            fit = self.fitter(first.formulation, kernel, X, self.y[train], self.weights[train])
+            fit = self.fitter(
+                first.formulation, kernel, X, self.y[train], self.weights[train], reused=len(task.path) > 2
+            )
             del X  # `fit` has its own copy
         except Exception as error:
             yield from failed(task, error)
@@ -129,13 +131,16 @@ class Study:
         y: Array,
         weights: Array,
         names: tuple[str, ...] | None = None,
+        reused: bool = False,
     ) -> Callable[..., Any]:
         """A function that solves a formulation of this kind on these rows, sharing kernel work."""
         if self.many_classes:
             return OneVsOne(
                 replace(OneVsOne.prepare(X, y, kernel, weights, self.memory).data, feature_names=names)
             ).solve
-        data = replace(Data.prepare(formulation, X, y, kernel, weights, self.memory), feature_names=names)
+        data = replace(
+            Data.prepare(formulation, X, y, kernel, weights, self.memory), feature_names=names, reused=reused
+        )
         return lambda formulation, **options: solve_problem(Problem(formulation, data), **options)
 
 
