@@ -31,7 +31,9 @@ _allowed: list[int] = []  # each BLAS library's thread count before the first of
 
 @cache
 def _libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    """The BLAS libraries, without those built for one thread, whose count is no limit of the user's."""
+    found = ThreadpoolController().select(user_api="blas").lib_controllers
+    return [library for library in found if getattr(library, "threading_layer", None) not in ("disabled", "sequential")]
 
 
 @cache
@@ -45,7 +47,10 @@ if hasattr(os, "register_at_fork"):
 
 def _set_blas(counts: Iterable[int]) -> None:
     for library, threads in zip(_libraries(), counts, strict=True):
-        library.set_num_threads(threads)
+        # Only a pthreads pool has one limit for the whole process, which any thread can set and restore.
+        # Recent threadpoolctl's public setter obeys just the first thread to call it, so a restore could be lost.
+        if getattr(library, "threading_layer", None) == "pthreads":
+            getattr(library, "_real_set_num_threads", library.set_num_threads)(threads)
 
 
 def count() -> int:

@@ -28,8 +28,8 @@ def test_four_threads_give_the_serial_results():
     def run(job):
         return svmqp.solve(*job[:3], kernel="rbf", solver=job[3])
 
+    serial = list(map(run, jobs))  # this also loads the solvers' own BLAS libraries
     before = global_state()
-    serial = list(map(run, jobs))
     with ThreadPoolExecutor(4) as pool:
         for job, found, wanted in zip(jobs, pool.map(run, jobs), serial, strict=True):
             assert_same_model(found, wanted, job[1], tolerance=1e-11)
