@@ -9,7 +9,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property, partial
-from operator import matmul
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +16,7 @@ from scipy import sparse
 from svmqp.arrays import EPS, Array, Matrix, dense, squared_norms
 from svmqp.kernels import products
 from svmqp.kernels.functions import Kernel, Polynomial
-from svmqp.kernels.weighted import weighted_sum
+from svmqp.kernels.weighted import product, rows_of, weighted_sum
 from svmqp.runtime import threads
 
 # With fewer terms in a kernel value, computing it again beats fetching it: in one solve, and in several.
@@ -94,7 +93,7 @@ class FeatureGram(Gram):
 
     def __init__(self, features: Matrix) -> None:
         self.features, self.diagonal = features, squared_norms(features)
-        self._values = _Remembered(partial(matmul, features))
+        self._values = _Remembered(partial(product, features))
 
     @cached_property
     def _blocks(self) -> Gram | None:
@@ -128,18 +127,18 @@ class FeatureGram(Gram):
         return float(w @ w)
 
     @cached_property
-    def _magnitudes(self) -> Matrix:
-        return abs(self.features)
+    def rows(self) -> tuple[Array, Array, Array]:
+        return rows_of(self.features)
 
     @cached_property
     def _row_terms(self) -> _Remembered:
         """The size of the terms in each entry of Φw, given |w|."""
-        return _Remembered(partial(matmul, self._magnitudes))
+        return _Remembered(partial(product, self.features, magnitudes=True))
 
     @cached_property
     def _column_terms(self) -> _Remembered:
         """The same in Φᵀβ, given |β|."""
-        return _Remembered(partial(weighted_sum, self._magnitudes))
+        return _Remembered(partial(weighted_sum, self.features, magnitudes=True))
 
     def noise(self, w: Array, beta: Array | None = None) -> Array:
         floor = 0 if beta is None else EPS * self._column_terms(np.abs(beta))

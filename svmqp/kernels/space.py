@@ -13,6 +13,8 @@ from svmqp.kernels import products, validity
 from svmqp.kernels.functions import Checked, Kernel, Precomputed
 from svmqp.kernels.gram import FeatureGram, Gram, StoredGram, implicit_gram
 
+_DEAR_COPY = 20_000  # entries of Φ from which a copy is a visible share of a solve
+
 
 @dataclass(frozen=True)
 class Space:
@@ -81,6 +83,12 @@ def median_row(features: Array) -> Array:
     return some[len(some) // 2]
 
 
+def _is_centred(features: Array, median: Array) -> bool:
+    """Whether Φ is large, and each column so near 0 beside its spread that a centred copy would gain no digit."""
+    some = features[:: len(features) // 64 + 1]
+    return features.size > _DEAR_COPY and bool((abs(median) <= 2 * abs(some - median).mean(axis=0)).all())
+
+
 def feature_space(
     kernel: Kernel, X: Matrix, balanced: bool, memory: float, K: Array | None = None, reused: bool = False
 ) -> Space:
@@ -90,7 +98,7 @@ def feature_space(
             formed = None if features is X else FeatureGram(_formed(kernel, X, features, balanced))
             if balanced and not sparse.issparse(features):
                 origin = median_row(features)
-                features = features - origin
+                features, origin = (features, None) if _is_centred(features, origin) else (features - origin, origin)
             space = Space(FeatureGram(features), origin, formed=formed)
         else:
             K = X if isinstance(kernel, Precomputed) else K

@@ -35,7 +35,7 @@ class _Cholesky:
         return lapack.dpotrs(self.L, right, lower=1)[0]
 
 
-def normal_matrix(qp: DualQP, features: Matrix, theta: Array) -> Array:
+def _normal_matrix(qp: DualQP, features: Matrix, theta: Array) -> Array:
     """The upper triangle of Σ θ·vvᵀ, where a variable's v is its share of w and then its column of A."""
     d, scaled = features.shape[1], qp.A * theta
     M = np.zeros((d + len(scaled),) * 2)
@@ -48,12 +48,10 @@ def normal_matrix(qp: DualQP, features: Matrix, theta: Array) -> Array:
 class FeatureNewton:
     """The normal equations in (w, λ). w is a variable of its own, and `drift` is w − Φᵀβ."""
 
-    def __init__(
-        self, qp: DualQP, features: Matrix, theta: Array, loose: Array | None = None, M: Array | None = None
-    ) -> None:
-        """λ stays as it is in the `loose` directions, which no variable with θ > 0 holds. M is the `normal_matrix`."""
+    def __init__(self, qp: DualQP, features: Matrix, theta: Array, loose: Array | None = None) -> None:
+        """λ stays as it is in the `loose` directions, which no variable with θ > 0 holds."""
         self.qp, self.features, self.theta = qp, features, theta
-        d, M = features.shape[1], normal_matrix(qp, features, theta) if M is None else M.copy()
+        d, M = features.shape[1], _normal_matrix(qp, features, theta)
         M.reshape(-1)[: d * len(M) : len(M) + 1] += 1 / qp.kappa
         if loose is not None:
             M[d:, d:] += (M[d:, d:].trace() or 1) * loose @ loose.T

@@ -82,6 +82,22 @@ def load(_: Any, array: Any, at: Any) -> Any:
 
 
 @intrinsic
+def load_first(_: Any, array: Any, at: Any, count: Any) -> Any:
+    """The same with only its first `count` entries read, and zeros for the others."""
+    simd = SimdVector(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        positions = ir.Constant(simd.vector, list(range(simd.count)))
+        mask = builder.fcmp_ordered("<", positions, _spread(context, builder, args[2], types.intp, simd))
+        given = _address(context, builder, signature, args), _INT(4), mask, ir.Constant(simd.vector, None)
+        kind = ir.FunctionType(simd.vector, [value.type for value in given])
+        name = f"llvm.masked.load.v{simd.count}f{simd.dtype.bitwidth}.p0"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), given)
+
+    return simd(array, types.intp, types.intp), generate
+
+
+@intrinsic
 def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
@@ -123,6 +139,19 @@ def magnitude(_: Any, vector: Any) -> Any:
 @intrinsic
 def smallest(_: Any, vector: Any) -> Any:
     return vector.dtype(vector), lambda c, b, s, a: _llvm(b, "vector.reduce.fmin", a[0].type.element, a[0])
+
+
+@intrinsic
+def summed(_: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left = args[0]
+        while left.type.count > 1:
+            half = ir.VectorType(_INT, count := left.type.count // 2)
+            halves = (ir.Constant(half, list(range(first, first + count))) for first in (0, count))
+            left = builder.fadd(*(builder.shuffle_vector(left, left, entries) for entries in halves))
+        return builder.extract_element(left, _INT(0))
+
+    return vector.dtype(vector), generate
 
 
 @intrinsic

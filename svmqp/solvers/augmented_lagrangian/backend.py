@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from svmqp.arrays import Array
+from svmqp.kernels import FeatureGram
 from svmqp.kernels.products import SMALL
 from svmqp.problem import Problem
 from svmqp.qp.iterate import Iterate
 from svmqp.solvers.augmented_lagrangian.coordinates import EXACT, VISIT, descend
-from svmqp.solvers.augmented_lagrangian.semismooth import newton
 from svmqp.solvers.base import SETTINGS, Backend, Monitor, Run, Settings, Size, Status
 
 _NEAR, _FAR = 1e-6, 1e-3  # violations, in margins: the polish is quick from the first, and slow from the second
@@ -43,12 +42,11 @@ class AugmentedLagrangian(Backend):
         assert problem.structure is not None
         began, qp, stopped, iteration = time.perf_counter(), problem.structure.qp, False, 0
         first = at = Iterate(np.zeros(qp.size), np.zeros(len(qp.A)), np.zeros(problem.data.width or 0), np.zeros(qp.n))
-        with suppress(np.linalg.LinAlgError):  # singular equations are a stall
-            for iteration, at in enumerate(_iterates(problem, first, solver.tolerance), 1):
-                point = partial(problem.point, at.x, at.lam, at.w, at.values)
-                monitor.report("augmented-lagrangian", iteration, at.error, point)
-                if stopped := iteration == solver.max_iterations or not monitor.in_time():
-                    break
+        for iteration, at in enumerate(_iterates(problem, first, solver.tolerance), 1):
+            point = partial(problem.point, at.x, at.lam, at.w, at.values)
+            monitor.report("augmented-lagrangian", iteration, at.error, point)
+            if stopped := iteration == solver.max_iterations or not monitor.in_time():
+                break
         status = Status.INACCURATE if at.error < _FAR else Status.STALLED
         status = Status.LIMIT if stopped else Status.OPTIMAL if at.error <= (solver.tolerance or _NEAR) else status
         objective = -qp.objective(at.x, float(at.w @ at.w)) - problem.structure.constant
@@ -59,7 +57,7 @@ class AugmentedLagrangian(Backend):
 def _iterates(problem: Problem, at: Iterate, tolerance: float | None) -> Iterator[Iterate]:
     """Coordinate descent, while it costs less than what would follow it: Newton's method, or the polish."""
     assert problem.structure is not None
-    assert problem.gram.features is not None
+    assert isinstance(problem.gram, FeatureGram)
     qp, features = problem.structure.qp, problem.gram.features
     (n, d), one_pass = features.shape, features.size + VISIT * qp.size
     narrow = n <= SMALL or d <= min(n, problem.most_free)
@@ -75,4 +73,6 @@ def _iterates(problem: Problem, at: Iterate, tolerance: float | None) -> Iterato
             if by_newton and qp.curved and at.error > 1:  # no better than w = 0, and a squared loss needs few steps
                 break
     if by_newton:
-        yield from newton(qp, features, at, tolerance or _NEAR)
+        from svmqp.solvers.augmented_lagrangian.semismooth import newton
+
+        yield from newton(qp, problem.gram, at, tolerance or _NEAR)

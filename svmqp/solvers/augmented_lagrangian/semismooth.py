@@ -7,109 +7,103 @@ from round to round, and those rows become few. See Li, Sun and Toh, SIAM Journa
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from svmqp.arrays import Array, Matrix
-from svmqp.kernels.weighted import weighted_sum
+from svmqp.arrays import Array
+from svmqp.kernels import FeatureGram
+from svmqp.kernels.weighted import add_square
 from svmqp.qp.dual import DualQP
 from svmqp.qp.iterate import Iterate
-from svmqp.qp.newton import FeatureNewton, normal_matrix
+from svmqp.runtime.simd import WIDTH
+from svmqp.solvers.augmented_lagrangian.steps import advance, direction, reweigh, tally
 
-Steps = Iterator[None]
 _FIRST_BAND, _FADING = 2.0, 4  # the width of the rounded part, in margins, and how much each round narrows it
 _CLOSE = 0.03  # a start with a smaller violation, in margins, sets the first band
-_ROUNDS, _STEPS, _TRIALS = 16, 50, 30  # several times what it takes: rounds, a round's steps, a line search's points
+_ROUNDS, _STEPS = 16, 50  # several times what it takes: rounds, and a round's steps
 _NEAR_TIMES, _NEAR_EACH, _NEAR_PLUS = 1.5, 2, 100  # chosen for each variable that can move, for each feature, and more
-_SOLVED, _FLAT = 0.3, 0.1  # a step ends the round, beside the band; a slope ends a line search, beside the first
-_LOOSE = 1e-8  # its square keeps the equations definite where no free variable holds λ
+_SOLVED = 0.3  # a step that changes no gradient by more ends the round, beside the band
+_SPARE = 8  # columns: they hold the inverse pivots, and keep a column's entries out of one cache set
 
 
-def newton(qp: DualQP, features: Matrix, at: Iterate, tolerance: float) -> Iterator[Iterate]:
+def newton(qp: DualQP, gram: FeatureGram, at: Iterate, tolerance: float) -> Iterator[Iterate]:
     """Each round's point, and that point again after each step of the next."""
-    margin, widths = np.abs(qp.q).mean(), qp.upper - qp.lower
+    margin, widths, close = np.abs(qp.q).mean(), qp.upper - qp.lower, at.error < _CLOSE
     proximal = (qp.D == 0) / np.where(np.isfinite(widths), widths, widths.sum(where=np.isfinite(widths)) or 1)
-    close = at.error < _CLOSE
-    band, violation = margin * (at.error if close else _FIRST_BAND), _violation(qp, at) if close else np.zeros(qp.size)
-    held = _Lifted(features, np.zeros(len(at.w)))
+    band, method = margin * (at.error if close else _FIRST_BAND), _Rounds(qp, gram, at)
+    reduced = _reduced(qp, at)
+    violation = qp.violation(at.x, reduced) if close else np.zeros(qp.size)
     for k in range(_ROUNDS):
-        part, rows, rest, inner, chosen = qp, features, np.zeros(qp.size), replace(at), _near(qp, violation, len(at.w))
-        if not isinstance(chosen, slice):
-            rest, rows = at.x.copy(), features[qp.row[chosen]]
-            rest[chosen], inner.x, inner.values = 0, at.x[chosen], at.values[qp.row[chosen]]
-            part = replace(qp.part(chosen).by_variable(), r=qp.r - qp.A @ rest)
-        lifted, warm = _Lifted(rows, held(qp.beta(rest))), k > 0 or close
-        yield from (at for _ in _round(part, lifted, inner, band * proximal[chosen], _SOLVED * band, warm))
-        if not np.isfinite(inner.x).all():
+        chosen = _near(qp, violation, method.weights, len(at.w))
+        yield from (at for _ in method.round(chosen, reduced, band * proximal[chosen], _SOLVED * band, k > 0 or close))
+        if not np.isfinite(method.point).all():
             return
-        at = Iterate(at.x.copy(), inner.lam, inner.w, features @ inner.w)
-        at.x[chosen] = inner.x
-        violation = _violation(qp, at)
+        w, lam = method.point[: len(at.w)] / qp.kappa, method.point[len(at.w) :].copy()
+        at = Iterate(method.x.copy(), lam, w, gram.values(w))
+        violation = qp.violation(at.x, reduced := _reduced(qp, at))
         at.error = violation.max() / margin
         yield at
         if not at.error > tolerance:
             return
-        band /= _FADING if violation.max() < 2 * band else 1
+        if at.error * margin < 2 * band:
+            band /= _FADING
+            method.M *= _FADING
+            method.weights *= _FADING
 
 
-def _violation(qp: DualQP, at: Iterate) -> Array:
-    return qp.violation(at.x, qp.gradient(at.x, at.values) + np.dot(at.lam, qp.A))
+def _reduced(qp: DualQP, at: Iterate) -> Array:
+    return qp.gradient(at.x, at.values) + np.dot(at.lam, qp.A)
 
 
-def _near(qp: DualQP, violation: Array, d: int) -> Array | slice:
+def _near(qp: DualQP, violation: Array, weights: Array, d: int) -> Array | slice:
     """The scalars, the variables that can move and those nearest to moving. Or all, unless that halves them."""
     others = qp.size - _NEAR_PLUS - int(_NEAR_TIMES * np.count_nonzero(violation >= 0) + _NEAR_EACH * d)
     if 2 * others < qp.size:
         return slice(None)
-    return np.flatnonzero((violation >= np.partition(violation, others)[others]) | qp.scalars)
+    return np.flatnonzero((violation >= np.partition(violation, others)[others]) | qp.scalars | (weights != 0))
 
 
-class _Lifted:
-    """`offset` + Φᵀβ, for one β after another. Few entries change, so the last sum is amended."""
+class _Rounds:
+    """`point` is κw and then λ. Few variables change in a step, so two sums over them are amended.
 
-    def __init__(self, features: Matrix, offset: Array) -> None:
-        self.features, self.offset, self.beta, self.total = features, offset, np.zeros(features.shape[0]), offset
+    `sums` is Φᵀβ and Ax at the `counted` x, and M is the upper triangle of the normal matrix for these `weights`.
+    """
 
-    def __call__(self, beta: Array) -> Array:
-        change = beta - self.beta
-        start, terms = (self.offset, beta) if _afresh(change, beta) else (self.total, change)
-        self.beta, self.total = beta, start + weighted_sum(self.features, terms)
-        return self.total
+    def __init__(self, qp: DualQP, gram: FeatureGram, at: Iterate) -> None:
+        self.qp, self.gram, self.x = qp, gram, at.x.copy()
+        self.point, self.sums = np.append(qp.kappa * at.w, at.lam), np.append(at.w, qp.A @ at.x)
+        self.counted, self.weights, size = at.x.copy(), np.zeros(qp.size), len(self.sums)
+        self.M, self.U = np.zeros((2, size + -size % 4, size + -size % WIDTH + _SPARE))  # in whole tiles
 
-
-def _round(qp: DualQP, lifted: _Lifted, at: Iterate, proximal: Array, goal: float, warm: bool) -> Steps:
-    """Move `at` to the minimum with ½ Σ proximal·(x − at.x)² added. `lifted` adds the other variables' share of w."""
-    theta, d, features = 1 / (qp.D + proximal), len(at.w), lifted.features
-    z = theta * (proximal * at.x - qp.spread(at.values) - qp.q - np.dot(at.lam, qp.A))  # x, but for its bounds
-    at.x = np.where(qp.free(at.x), z, at.x) if warm else qp.clipped(z)  # warm: one step on this free set
-    weights, M, length, loose = np.zeros(qp.size), np.zeros(0), 0.0, _LOOSE * np.eye(len(qp.A))
-    for k in range(_STEPS):
-        free = theta * (at.x == z)
-        change = free - weights
-        if length == 1 and not change.any() and k > warm:
-            break
-        weights = free
-        M = normal_matrix(qp, features, free) if _afresh(change, free) else M + normal_matrix(qp, features, change)
-        descent = np.concatenate([lifted(qp.beta(at.x)) - at.w, qp.A @ at.x - qp.r])
-        u = FeatureNewton(qp, features, free, loose, M).factor.solve(descent)
-        rise = qp.spread(features @ u[:d]) / qp.kappa + np.dot(u[d:], qp.A)
-        fall, first, curvature = theta * rise, descent @ u, u[:d] @ u[:d] / qp.kappa
-        low, high, above, below, length = 0.0, np.inf, first, 0.0, 1.0
-        for _ in range(_TRIALS):  # false position on the slope, which is piecewise linear
-            moved = z - length * fall
-            x = qp.clipped(moved)
-            slope = first - length * curvature + rise @ (x - at.x)
-            if abs(slope) <= _FLAT * first or (warm and not k):
+    def round(self, chosen: Array | slice, reduced: Array, proximal: Array, goal: float, warm: bool) -> Iterator[None]:
+        """Move the chosen variables to the minimum with ½ Σ proximal·(x − this x)² added."""
+        qp, phi, d, whole = self.qp, self.gram.rows, len(self.sums) - len(self.qp.A), isinstance(chosen, slice)
+        part = (
+            qp.row[chosen],
+            qp.sign[chosen],
+            qp.lower[chosen],
+            qp.upper[chosen],
+            np.ascontiguousarray(qp.A[:, chosen]),
+        )
+        (lower, upper), x, counted, weights = part[2:4], self.x[chosen], self.counted[chosen], self.weights[chosen]
+        theta, rounded, u = 1 / (qp.D[chosen] + proximal), proximal.any(), np.empty(len(self.sums))
+        z = x - theta * reduced[chosen]  # x, but for its bounds
+        if warm:  # one whole step on the last round's free set
+            np.copyto(x, z, where=(lower < x) & (x < upper))
+        else:
+            np.minimum(np.maximum(z, lower), upper, out=x)
+        free, rows, room, length = x == z, np.empty(len(x), np.intp), np.empty(len(x)), 0.0
+        for k in range(_STEPS):
+            count = reweigh(phi, part, theta, free, weights, self.M, d, (rows, room))
+            if length == 1 and not count and k > warm:
                 break
-            low, high, above, below = (length, high, slope, below / 2) if slope > 0 else (low, length, above / 2, slope)
-            length = 2 * length if high == np.inf else low + (high - low) * above / (above - below)
-        z, at.x, at.w, at.lam = moved, x, at.w + length / qp.kappa * u[:d], at.lam + length * u[d:]
-        if np.abs(rise).max() <= goal and k >= warm and proximal.any():
-            break
-        yield
-
-
-def _afresh(change: Array, weights: Array) -> bool:
-    """Whether a new sum has no more terms than amending the last one would."""
-    return bool(np.count_nonzero(change != 0) >= np.count_nonzero(weights != 0))
+            add_square(self.gram.features, rows[:count], room[:count], self.M)
+            tally(phi, part, x, counted, whole, self.sums, (rows, room))
+            slope, curvature = direction(self.M, self.U, qp.kappa, qp.r, self.sums, self.point, u)
+            length, rise = advance(phi, part, theta, u, slope if k >= warm else np.inf, curvature, (x, z, free, room))
+            self.point += length * u
+            if rise <= goal and k >= warm and rounded:
+                break
+            yield
+        tally(phi, part, x, counted, False, self.sums, (rows, room))
+        self.x[chosen], self.counted[chosen], self.weights[chosen] = x, counted, weights
