@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 import svmqp
 
@@ -48,3 +49,27 @@ def test_coordinate_descent_starts_wide_problems(formulation, features, density)
     found, expected = (svmqp.solve(formulation, X, y, solver=solver) for solver in (NAME, "working-set"))
     assert found.certificate.gap <= 1e-10
     np.testing.assert_allclose(found.w, expected.w, atol=1e-8)
+
+
+def documents(n, words, seed=0):
+    """Rows of length 1, with a few frequent words and many rare ones."""
+    rng, frequency = np.random.default_rng(seed), 1 / np.arange(5, words + 5)
+    cells = np.repeat(np.arange(n), 9), rng.choice(words, 9 * n, p=frequency / frequency.sum())
+    X = normalize(sparse.csr_array((np.ones(9 * n), cells), (n, words)))
+    return X, X @ rng.normal(size=words) + 0.3 * rng.normal(size=n) > 0
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_it_ends_when_every_variable_is_shrunk_away(seed):
+    X, y = documents(500, 4000, seed)
+    found, expected = (svmqp.solve(svmqp.SoftMargin(0.003), X, y, solver=solver) for solver in (NAME, "interior-point"))
+    assert found.objective == pytest.approx(expected.objective, rel=1e-10)
+
+
+@pytest.mark.parametrize("formulation", [svmqp.SoftMargin(10), svmqp.SquaredHinge(30), svmqp.MeanHinge(5e-5)])
+def test_conjugate_gradients_finish_what_coordinate_descent_is_slow_on(formulation):
+    X, y = documents(2000, 6000)
+    found, expected = (svmqp.solve(formulation, X, y, solver=solver) for solver in (NAME, "working-set"))
+    assert found.raw.iterations <= 15  # coordinate descent alone takes over 20 rounds
+    np.testing.assert_allclose(found.w, expected.w, atol=1e-9)
+    assert found.certificate.gap <= 1e-12

@@ -14,13 +14,13 @@ from svmqp.kernels import FeatureGram
 from svmqp.kernels.products import SMALL
 from svmqp.problem import Problem
 from svmqp.qp.iterate import Iterate
-from svmqp.solvers.augmented_lagrangian.coordinates import EXACT, VISIT, descend
+from svmqp.solvers.augmented_lagrangian.coordinates import EXACT, VISIT, descend, factor_cost
 from svmqp.solvers.base import SETTINGS, Backend, Monitor, Run, Settings, Size, Status
 
 _NEAR, _FAR = 1e-6, 1e-3  # violations, in margins: the polish is quick from the first, and slow from the second
 _ROUNDING = 1e-11  # a violation below this that stops falling is rounding error
-_NEWTON, _FACTOR = 0.5, 0.01  # costs in entries of Φ read: Newton's method for each d³, and the polish for each m³
-_BLOCK = 6  # the polish's cost of forming its Hessian, for each entry of a row, beside that of factoring it
+_NEWTON = 0.5  # the cost of Newton's method for each d³, in entries of Φ read
+_TRIAL = 1 / 300  # the share of that cost after which a start that has led nowhere is given up
 _LEAST_PASSES, _MOST_PASSES = 8, 2000  # over Φ: fewer are no use as a start, and more mean a stall
 
 
@@ -66,12 +66,12 @@ def _iterates(problem: Problem, at: Iterate, tolerance: float | None) -> Iterato
         for before, at in pairwise(descend(qp, problem.gram, budget)):
             yield at
             m, gain = float(np.count_nonzero(qp.free(at.x))), np.log(before.error / at.error)
-            polish = _FACTOR * m**2 * (m + _BLOCK * features.size / n) if m <= problem.most_free else np.inf
+            polish = factor_cost(problem.gram, m) if m <= problem.most_free else np.inf
             slow = (at.steps - before.steps) * np.log(at.error / EXACT) > polish * gain
             if not at.error > (tolerance or (_FAR if slow else EXACT)) or (at.error < _ROUNDING and gain <= 0):
                 return
-            if by_newton and qp.curved and at.error > 1:  # no better than w = 0, and a squared loss needs few steps
-                break
+            if by_newton and qp.curved and at.error > 1 and at.steps > _TRIAL * budget:
+                break  # no better than w = 0, and a squared loss needs few steps
     if by_newton:
         from svmqp.solvers.augmented_lagrangian.semismooth import newton
 

@@ -78,14 +78,9 @@ class _Rounds:
     def round(self, chosen: Array | slice, reduced: Array, proximal: Array, goal: float, warm: bool) -> Iterator[None]:
         """Move the chosen variables to the minimum with ½ Σ proximal·(x − this x)² added."""
         qp, phi, d, whole = self.qp, self.gram.rows, len(self.sums) - len(self.qp.A), isinstance(chosen, slice)
-        part = (
-            qp.row[chosen],
-            qp.sign[chosen],
-            qp.lower[chosen],
-            qp.upper[chosen],
-            np.ascontiguousarray(qp.A[:, chosen]),
-        )
-        (lower, upper), x, counted, weights = part[2:4], self.x[chosen], self.counted[chosen], self.weights[chosen]
+        lower, upper = qp.lower[chosen], qp.upper[chosen]
+        part = qp.row[chosen], qp.sign[chosen], lower, upper, np.ascontiguousarray(qp.A[:, chosen])
+        x, counted, weights = self.x[chosen], self.counted[chosen], self.weights[chosen]
         theta, rounded, u = 1 / (qp.D[chosen] + proximal), proximal.any(), np.empty(len(self.sums))
         z = x - theta * reduced[chosen]  # x, but for its bounds
         if warm:  # one whole step on the last round's free set
