@@ -28,8 +28,9 @@ def product(features: Matrix, w: Array, magnitudes: bool = False) -> Array:
         return (abs(features) if magnitudes else features) @ w
     from svmqp.kernels.rows import row_products
 
-    phi, w, rows, out = rows_of(features), np.array(w, float), np.arange(features.shape[0]), np.empty(features.shape[0])
-    spans = (slice(*span) for span in pieces(len(rows), _READ_COST * features.size / len(rows)))
+    n, d = features.shape
+    phi, w, rows, out = rows_of(features), np.array(w, float).reshape(d), np.arange(n), np.empty(n)
+    spans = (slice(*span) for span in pieces(n, _READ_COST * features.size / n))
     threads.share(lambda span: row_products(phi, rows[span], w, magnitudes, out[span]), spans)
     return out
 
@@ -40,7 +41,7 @@ def weighted_sum(features: Matrix, weights: Array, magnitudes: bool = False) -> 
         return weights @ (abs(features) if magnitudes else features)
     from svmqp.kernels.rows import add_rows
 
-    rows, total = np.flatnonzero(weights != 0), np.zeros(features.shape[1])
+    rows, total = np.flatnonzero(weights.reshape(features.shape[0]) != 0), np.zeros(features.shape[1])
     add_rows(rows_of(features), rows, weights[rows], magnitudes, total)
     return total
 

@@ -1,11 +1,13 @@
 """The augmented-Lagrangian solver, against the interior point."""
 
+import numba
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
 import svmqp
+from svmqp.solvers.augmented_lagrangian import cholesky
 
 NAME = "augmented-lagrangian"
 
@@ -73,3 +75,25 @@ def test_conjugate_gradients_finish_what_coordinate_descent_is_slow_on(formulati
     assert found.raw.iterations <= 15  # coordinate descent alone takes over 20 rounds
     np.testing.assert_allclose(found.w, expected.w, atol=1e-9)
     assert found.certificate.gap <= 1e-12
+
+
+@numba.njit
+def solved(M, diagonal, U, u):
+    cholesky.factor(M, diagonal, U)
+    return cholesky.solve(U, u)
+
+
+@pytest.mark.parametrize("n", [1, 3, 32, 33, 127, 130, 301])
+def test_the_tiled_factor_solves_as_lapack_does(n):
+    rng, M = np.random.default_rng(n), cholesky.blank(n)
+    B, diagonal, right = rng.normal(size=(n, n // 2 + 1)), rng.uniform(0.5, 2, n), rng.normal(size=n)
+    M[:n, :n], expected = np.triu(B @ B.T), np.linalg.solve(B @ B.T + np.diag(diagonal), right)
+    assert solved(M, diagonal, cholesky.blank(n), found := right.copy()) == pytest.approx(right @ expected)
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+def test_the_tiled_factor_skips_a_dependent_column():
+    M, u = cholesky.blank(3), np.array([4.0, 4, 9])
+    M[:3, :3] = [[2, 2, 0], [0, 2, 0], [0, 0, 3]]
+    solved(M, np.zeros(3), cholesky.blank(3), u)
+    np.testing.assert_allclose(u, [2, 0, 3])

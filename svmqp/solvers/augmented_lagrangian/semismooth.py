@@ -15,7 +15,7 @@ from svmqp.kernels import FeatureGram
 from svmqp.kernels.weighted import add_square
 from svmqp.qp.dual import DualQP
 from svmqp.qp.iterate import Iterate
-from svmqp.runtime.simd import WIDTH
+from svmqp.solvers.augmented_lagrangian.cholesky import blank
 from svmqp.solvers.augmented_lagrangian.steps import advance, direction, reweigh, tally
 
 _FIRST_BAND, _FADING = 2.0, 4  # the width of the rounded part, in margins, and how much each round narrows it
@@ -23,7 +23,6 @@ _CLOSE = 0.03  # a start with a smaller violation, in margins, sets the first ba
 _ROUNDS, _STEPS = 16, 50  # several times what it takes: rounds, and a round's steps
 _NEAR_TIMES, _NEAR_EACH, _NEAR_PLUS = 1.5, 2, 100  # chosen for each variable that can move, for each feature, and more
 _SOLVED = 0.3  # a step that changes no gradient by more ends the round, beside the band
-_SPARE = 8  # columns: they hold the inverse pivots, and keep a column's entries out of one cache set
 
 
 def newton(qp: DualQP, gram: FeatureGram, at: Iterate, tolerance: float) -> Iterator[Iterate]:
@@ -72,8 +71,8 @@ class _Rounds:
     def __init__(self, qp: DualQP, gram: FeatureGram, at: Iterate) -> None:
         self.qp, self.gram, self.x = qp, gram, at.x.copy()
         self.point, self.sums = np.append(qp.kappa * at.w, at.lam), np.append(at.w, qp.A @ at.x)
-        self.counted, self.weights, size = at.x.copy(), np.zeros(qp.size), len(self.sums)
-        self.M, self.U = np.zeros((2, size + -size % 4, size + -size % WIDTH + _SPARE))  # in whole tiles
+        self.counted, self.weights = at.x.copy(), np.zeros(qp.size)
+        self.M, self.U = blank(len(self.sums)), blank(len(self.sums))
 
     def round(self, chosen: Array | slice, reduced: Array, proximal: Array, goal: float, warm: bool) -> Iterator[None]:
         """Move the chosen variables to the minimum with ½ Σ proximal·(x − this x)² added."""

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from svmqp.arrays import EPS, Array
+from svmqp.arrays import Array
 from svmqp.kernels.rows import add_rows, row_products
 from svmqp.kernels.tiles import Csr
 from svmqp.polish.factorisations.panels import dot
 from svmqp.runtime.compiler import ANY_ORDER, compiled
-from svmqp.runtime.simd import WIDTH, load, store
+from svmqp.solvers.augmented_lagrangian.cholesky import factor, solve
 
 Part = tuple[Array, Array, Array, Array, Array]  # of some variables: row, sign, lower, upper, and their columns of A
 Room = tuple[Array, Array]  # for an index and a number for each of them
 _TRIALS, _FLAT = 30, 0.1  # several times the points that a line search takes; the slope that ends it, beside the first
 _LOOSE = 1e-16  # of their diagonal: it keeps the equations of λ definite where no free variable holds it
-_ROUNDED = 64 * EPS  # of its diagonal: a smaller pivot is rounding error, and its entry of the step is left at 0
 
 
 @compiled(fastmath=ANY_ORDER)
@@ -70,40 +69,17 @@ def reweigh(phi: Csr, part: Part, theta: Array, free: Array, weights: Array, M: 
 
 @compiled
 def direction(M: Array, U: Array, kappa: float, r: Array, sums: Array, point: Array, u: Array) -> tuple[float, float]:
-    """Make u Newton's step from the `point`, which is κw and then λ. Returns its slope, and the curvature in w.
-
-    UᵀU is M with the curvature of ‖w‖². It is worked out in register tiles, in under half of LAPACK's time.
-    """
-    n, d, stride, loose = len(u), len(u) - len(r), M.shape[1], 0.0
+    """Make u Newton's step from the `point`, which is κw and then λ. Returns its slope, and the curvature in w."""
+    n, d, loose = len(u), len(u) - len(r), 0.0
+    for i in range(d, n):
+        loose += M[i, i]
     for i in range(n):
-        u[i], loose = sums[i] - (point[i] / kappa if i < d else r[i - d]), loose + M[i, i] * (i >= d)
-    for i in range(0, n, 4):
-        for p in range(i - i % WIDTH, n, WIDTH):
-            at = i * stride + p
-            a, b, c, e = load(M, at), load(M, at + stride), load(M, at + 2 * stride), load(M, at + 3 * stride)
-            for k in range(i):
-                known = load(U, k * stride + p)
-                a, b = a - known * U[k, i], b - known * U[k, i + 1]
-                c, e = c - known * U[k, i + 2], e - known * U[k, i + 3]
-            for line in range(i, min(i + 4, n)):
-                for k in range(i, line):
-                    a = a - load(U, k * stride + p) * U[k, line]
-                if p <= i:  # this tile has the pivot, whose inverse is kept in the last column
-                    store(U, line * stride + p, a)
-                    pivot = U[line, line] + (1 / kappa if line < d else _LOOSE * (loose or 1))
-                    U[line, -1] = 1 / np.sqrt(pivot) if pivot > _ROUNDED * abs(M[line, line]) else 0
-                store(U, line * stride + p, a * U[line, -1])
-                a, b, c = b, c, e
-    slope = curvature = 0.0
+        u[i] = 1 / kappa if i < d else _LOOSE * (loose or 1)
+    factor(M, u, U)
     for i in range(n):
-        u[i] = value = u[i] * U[i, -1]
-        later, row, slope = u[i + 1 :], U[i, i + 1 :], slope + value**2
-        for k in range(len(later)):
-            later[k] -= row[k] * value
-    for i in range(n - 1, -1, -1):
-        u[i] = (u[i] - dot(U[i, i + 1 :], u[i + 1 :], n - i - 1)) * U[i, -1]
-        curvature += u[i] ** 2 / kappa * (i < d)
-    return slope, curvature
+        u[i] = sums[i] - (point[i] / kappa if i < d else r[i - d])
+    slope = solve(U, u)
+    return slope, dot(u, u, d) / kappa
 
 
 @compiled(fastmath=ANY_ORDER)
