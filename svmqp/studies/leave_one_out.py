@@ -33,6 +33,7 @@ from svmqp.studies.without_a_row import Alike, alike, own, without
 
 Tell = Callable[[int], object]  # is told of so many more rows that are done
 _IDLE_ROWS = 10  # this many rows that are no support vectors cost about as much as one that is
+_SHARED_FROM = 64  # rows to leave out, from which more cores repay the Python that each lot needs
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +141,9 @@ def _along_paths(formulation: Formulation, problem: Problem, solution: Solution,
                 for _ in walker.to(group.near):
                     tell(0)
             count = len(group.rows)
-            threads.share(partial(remove, group), np.array_split(np.arange(count), count // walker.most_knots + 1))
+            cores = threads.count() if compiled and count >= _SHARED_FROM else 1
+            lots = min(cores * (count // (cores * walker.most_knots) + 1), count)
+            threads.share(partial(remove, group), np.array_split(np.arange(count), lots))
 
 
 def _decisions(problem: Problem, group: Alike, knots: Knots, rows: Array) -> Array:
