@@ -120,10 +120,15 @@ def watched(work: Callable[[], object], look: Callable[[], object], stop: Callab
         future.result()
 
 
+def check_abandoned() -> None:
+    """End a long task on a helper, if the `share` that it works for has failed or met Ctrl-C."""
+    if _failures.get():
+        raise CancelledError
+
+
 def share(task: Callable[[T], object], items: Iterable[T]) -> None:
     """Call `task` on every item, on all allowed cores. An error or Ctrl-C abandons the rest."""
-    if _failures.get():  # a long task on a helper ends at its next piece of shared work
-        raise CancelledError
+    check_abandoned()
     queue, failures = deque(items), list[object]()
 
     def work() -> None:

@@ -88,7 +88,8 @@ def test_the_tiled_factor_solves_as_lapack_does(n):
     rng, M = np.random.default_rng(n), cholesky.blank(n)
     B, diagonal, right = rng.normal(size=(n, n // 2 + 1)), rng.uniform(0.5, 2, n), rng.normal(size=n)
     M[:n, :n], expected = np.triu(B @ B.T), np.linalg.solve(B @ B.T + np.diag(diagonal), right)
-    assert solved(M, diagonal, cholesky.blank(n), found := right.copy()) == pytest.approx(right @ expected)
+    found = right.copy()
+    assert solved(M, diagonal, cholesky.blank(n), found) == pytest.approx(right @ expected)
     np.testing.assert_allclose(found, expected, atol=1e-12)
 
 

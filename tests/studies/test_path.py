@@ -17,6 +17,8 @@ import svmqp
 from svmqp import EpsilonRegression, InputError, NuClassification, NuRegression, SoftMargin, plots, solve
 from svmqp.batch.parametric import walk
 from svmqp.cli import app
+from svmqp.studies.path import following
+from svmqp.studies.path.course import GOLDEN
 
 pytestmark = pytest.mark.filterwarnings("ignore::svmqp.ConstantModelWarning")
 COURSES = [
@@ -193,3 +195,26 @@ def test_the_command(plain, tmp_path):
     assert "epsilon-regression, C = 2" in again.stdout
     assert pd.read_csv(table).epsilon.iloc[[0, -1]].tolist() == [0, 0.5]
     assert "FIRST:LAST" in CliRunner().invoke(app, [*command, "--C", "1:2:3"]).stderr
+
+
+@pytest.mark.parametrize(
+    ("formulation", "name", "ends"),
+    [CASES[0][:3], *COURSES[3:], (EpsilonRegression(3), "epsilon", (0.01, 2)), (NuClassification(), "nu", (0.1, 0.8))],
+)
+def test_two_parts_join_into_the_path_of_one_walk(formulation, name, ends, monkeypatch):
+    X, y = sample(formulation, n=200, d=8)
+
+    def in_parts(count, ends):
+        monkeypatch.setattr(following, "_PARTED_FROM", 0 if count == 2 else np.inf)
+        return svmqp.path(formulation, X, y, kernel="rbf", **{name: ends})
+
+    def assert_same(found, expected):
+        np.testing.assert_allclose(found.breakpoints, expected.breakpoints, rtol=1e-7)
+        assert [event[1:] for event in found.events] == [event[1:] for event in expected.events]
+        assert found.gap < 1e-10
+
+    assert_same(in_parts(2, ends), whole := in_parts(1, ends))
+    if name == "C":  # the parts would meet on a breakpoint
+        middle = whole.breakpoints[len(whole.breakpoints) // 2]
+        ends = middle * 10 ** (GOLDEN - 1), middle * 10**GOLDEN
+        assert_same(in_parts(2, ends), in_parts(1, ends))

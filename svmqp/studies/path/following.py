@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,15 +16,18 @@ from svmqp.certificate import diagnosis
 from svmqp.certificate.residuals import TOLERANCE
 from svmqp.data import MEMORY, Data
 from svmqp.display.progress import Activity, shown
-from svmqp.errors import NotCertifiedError
+from svmqp.errors import NotCertifiedError, SvmqpError
 from svmqp.formulations import FormulationLike, as_formulation
 from svmqp.kernels import KernelLike
+from svmqp.kernels.dependence import repeats
 from svmqp.polish.tolerances import TINY
 from svmqp.runtime import threads
 from svmqp.solving import solve_problem
-from svmqp.studies.path.course import Course
+from svmqp.studies.path.course import GOLDEN, Course
 from svmqp.studies.path.pieces import Trace, solution_at
 from svmqp.studies.path.result import Path
+
+_PARTED_FROM = 500  # rows from which a second core repays the second solve that it needs to start from
 
 
 def path(
@@ -44,22 +49,54 @@ def path(
     formulation = as_formulation(formulation)
     with threads.serial_blas(), shown(activity := Activity(), progress):
         course = Course.of(formulation, Data.prepare(formulation, X, y, kernel, sample_weight, memory), along)
-        first = course.probes[course.low]
         diagnosis.check(course.probes[course.high])
-        walk.check_memory(first)
-        start = solve_problem(first, progress=progress)
-        assert first.structure is not None
-        trace = Trace(course, first.structure.pack(start.on_kept_rows(first.data)), walk.use_compiler(first.n))
-        breakpoints, changes, gap = list[float](), [], 0.0
-        last = np.full((1, first.structure.qp.size), -1, np.int8)
-        for knots, values, begins in trace.lots():
-            activity.stage, gap = f"{course.name} = {values[-1]:.4g}", max(gap, _gap(course, knots, values))
-            places = knots.rises.view(np.int8) + 2 * knots.falls.view(np.int8)
-            places = np.concatenate([last, places[begins] | places[begins + 1]])  # on each piece
-            piece, variable = np.divmod(np.flatnonzero(places[1:] != places[:-1]), places.shape[1])
-            new, position = np.unique(piece, return_inverse=True)
-            changes.append(np.column_stack([len(breakpoints) + position, variable, places[piece + 1, variable]]))
-            breakpoints, last = breakpoints + values[begins[new]].tolist(), places[-1:]
+        walk.check_memory(course.probes[course.low])
+        joined = None
+        with suppress(SvmqpError):  # it is raised again below, at its first place on the path
+            joined = _in_two_parts(course, activity) if _is_worth_parting(course.data) else None
+        return joined or _follow(course, activity, progress)
+
+
+def _is_worth_parting(data: Data) -> bool:
+    """Whether two walks fit in memory, and β is unique. The cores do not count, so that they never change a result."""
+    n = len(data.t)
+    affordable = n >= _PARTED_FROM and 2 * 8 * n * n <= data.memory
+    return affordable and data.kernel.strictly_definite and np.array_equal(repeats(data.rows), np.arange(n))
+
+
+def _in_two_parts(course: Course, activity: Activity) -> Path | None:
+    """Each from its own start and on its own core. `None` if they differ where they meet."""
+    low, high = course.low, course.high
+    middle = high * (low / high) ** GOLDEN if low > 0 else high - GOLDEN * (high - low)  # later steps tend to cost more
+    if not low < middle < high:
+        return None
+    course.problem(middle)  # which checks that the parts lie on one line
+    parts = replace(course, high=middle), replace(course, low=middle, data=replace(course.data))
+    found = dict[Course, Path]()
+    threads.share(lambda part: found.update({part: _follow(part, activity, False)}), parts)
+    first, second = (found[part] for part in parts)
+    if not np.array_equal(first.places(middle), second.places(middle)):
+        return None
+    later = second.changes[second.changes[:, 0] > 0] + [len(first.breakpoints) - 2, 0, 0]
+    breakpoints, changes = np.append(first.breakpoints[:-1], second.breakpoints[1:]), np.vstack([first.changes, later])
+    return Path(replace(first.trace, course=course), breakpoints, changes, max(first.gap, second.gap))
+
+
+def _follow(course: Course, activity: Activity, progress: bool) -> Path:
+    start = solve_problem(first := course.probes[course.low], progress=progress)
+    assert first.structure is not None
+    trace = Trace(course, first.structure.pack(start.on_kept_rows(first.data)), walk.use_compiler(first.n))
+    breakpoints, changes, gap = list[float](), [], 0.0
+    last = np.full((1, first.structure.qp.size), -1, np.int8)
+    for knots, values, begins in trace.lots():
+        threads.check_abandoned()
+        activity.stage, gap = f"{course.name} = {values[-1]:.4g}", max(gap, _gap(course, knots, values))
+        places = knots.rises.view(np.int8) + 2 * knots.falls.view(np.int8)
+        places = np.concatenate([last, places[begins] | places[begins + 1]])  # on each piece
+        piece, variable = np.divmod(np.flatnonzero(places[1:] != places[:-1]), places.shape[1])
+        new, position = np.unique(piece, return_inverse=True)
+        changes.append(np.column_stack([len(breakpoints) + position, variable, places[piece + 1, variable]]))
+        breakpoints, last = breakpoints + values[begins[new]].tolist(), places[-1:]
     return Path(trace, np.array([course.low, *breakpoints[1:], course.high]), np.concatenate(changes), gap)
 
 

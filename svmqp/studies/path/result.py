@@ -48,14 +48,16 @@ class Path(Tabular):
     def parameter(self) -> str:
         return self.trace.course.name
 
+    def places(self, value: float) -> Array:
+        """Of every variable, from this value on."""
+        past = self.changes[self.breakpoints[self.changes[:, 0]] <= value][::-1]
+        return past[np.unique(past[:, 1], return_index=True)[1], 2]
+
     def at(self, value: float) -> Solution:
         """The certified solution: from the KKT equations of the variables that are free there."""
         course = self.trace.course
         check_number(f"On this path, {self.parameter}", value, least=course.low, most=course.high)
-        problem, places = course.problem(value), np.zeros(len(self.trace.start), np.int8)
-        past = self.changes[self.breakpoints[self.changes[:, 0]] <= value][::-1]
-        variables, latest = np.unique(past[:, 1], return_index=True)
-        places[variables] = past[latest, 2]
+        problem, places = course.problem(value), self.places(value)
         qp, gram, free = qp_of(problem), problem.gram, np.flatnonzero(places == _FREE)
         ways = places & _RISES > 0, places & _FALLS > 0
         with threads.serial_blas():
