@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Array
-from svmqp.runtime.compiler import compiled
-from svmqp.runtime.simd import BYTES, full, if_less, load, smallest, store
+from svmqp.runtime.compiler import compiled, lean
+from svmqp.runtime.simd import BYTES, full, if_less, if_set, load, prefetch, smallest, store
 
 Box = tuple[Array, Array]  # the lower and the upper bounds
 Limits = tuple[float, float, int]  # `cap`, `goal`, and the most steps
 
+_FAR_FROM, _AHEAD = 2400, 4096  # variables from which H outgrows the cache; and then the bytes that are fetched ahead
 _NOWHERE = 1e9  # beyond any position in a block
 _FLAT_32, _FLAT_64, _LEAST_FLAT = 1e-7, 1e-15, 1e-30  # the rounding of a curvature, beside H's diagonal; and above 0
 _RELAXATION = 1.35  # a step goes this far past its minimum, as in successive over-relaxation: a fifth fewer are needed
@@ -25,6 +26,13 @@ _ALIKE = 2  # but only between curvatures within this ratio: a stiffer variable 
 @compiled
 def _position(values: Any, positions: Any, least: float) -> int:
     return int(smallest(if_less(least, values, _NOWHERE, positions)))
+
+
+@lean(inline="always")
+def _fetch(H: Array, at: int, far: bool) -> None:
+    if far:
+        for line in range(0, BYTES, 64):
+            prefetch(H, at + (_AHEAD + line) // H.itemsize)
 
 
 @compiled
@@ -39,30 +47,41 @@ def smo(
     Returns the number of steps, and −1 or a row that is needed to go on but has a negative slot.
     """
     n, width, (lower, upper), (cap, goal, most) = len(g), BYTES // g.itemsize, box, limits
-    stuck_high, stuck_low = np.empty(n, g.dtype), np.empty(n, g.dtype)  # infinite where x cannot rise, or fall
-    index, diagonal = np.empty(n, g.dtype), np.empty(n, g.dtype)
+    rises, falls = np.empty((n + 63) // 64, np.uint64), np.empty((n + 63) // 64, np.uint64)  # a bit for each that can
+    for word in range(len(rises)):
+        up_bits = down_bits = np.uint64(0)
+        for bit in range(np.uint64(min(64, n - 64 * word))):
+            at = np.uint64(64 * word) + bit
+            up_bits, down_bits = (
+                up_bits | np.uint64(x[at] < upper[at]) << bit,
+                down_bits | np.uint64(x[at] > lower[at]) << bit,
+            )
+        rises[word], falls[word] = up_bits, down_bits
+    lanes, diagonal, varied = np.empty(width, g.dtype), np.empty(n, g.dtype), 0
+    for p in range(width):
+        lanes[p] = p
     for p in range(n):
-        stuck_high[p] = 0 if x[p] < upper[p] else np.inf
-        stuck_low[p] = 0 if x[p] > lower[p] else np.inf
-        index[p], diagonal[p] = p, min(curvatures[p], cap)
+        diagonal[p] = min(curvatures[p], cap) if lower[p] < upper[p] else cap
+        varied |= diagonal[p] != diagonal[0]
+    far = n >= _FAR_FROM
     row_i = row_j = 0  # where the last pair's rows start in H
     step, flat = 0.0, max(cap * (_FLAT_32 if g.itemsize == 4 else _FLAT_64), _LEAST_FLAT)
     for iteration in range(most + 1):
         # Apply the last step to the gradient, and find the group with the widest violation.
         widest, group, rising, level = -1.0, 0, 0, 0.0
         for k in range(len(ends) - 1):
-            low = negated_high = full(g, np.inf)
-            where = full(g, 0)
+            low, high, where = full(g, np.inf), full(g, -np.inf), full(g, 0)
             for p in range(ends[k], ends[k + 1], width):
+                _fetch(H, row_j + p, far)
                 slope = load(g, p) + (load(H, row_i + p) - load(H, row_j + p)) * step
                 store(g, p, slope)
-                up, down = slope + load(stuck_high, p), load(stuck_low, p) - slope
-                where, low = if_less(up, low, load(index, p), where), if_less(up, low, up, low)
-                negated_high = if_less(down, negated_high, down, negated_high)
+                up, down = if_set(rises, p, slope, np.inf), if_set(falls, p, slope, -np.inf)
+                where, low = if_less(up, low, p, where), if_less(up, low, up, low)
+                high = if_less(high, down, down, high)
             least = smallest(low)
-            violation = -smallest(negated_high) - least
+            violation = -smallest(0 - high) - least
             if violation > widest:
-                widest, group, rising, level = violation, k, _position(low, where, least), least
+                widest, group, rising, level = violation, k, _position(low, where + load(lanes, 0), least), least
         if not widest > goal or iteration == most:
             return iteration, -1
 
@@ -72,11 +91,12 @@ def smo(
             return iteration, i
         best = where = full(g, 0)
         for p in range(ends[group], ends[group + 1], width):
-            difference = (load(g, p) - level) * (1 / widest) - load(stuck_low, p)
-            curved = load(diagonal, p) + diagonal[i] - load(H, row_i + p) * 2
+            _fetch(H, row_i + p, far)
+            difference = if_set(falls, p, (load(g, p) - level) * (1 / widest), 0)
+            curved = load(diagonal, p * varied) + diagonal[i] - load(H, row_i + p) * 2
             loss = if_less(0, difference, 0 - difference * difference / if_less(curved, flat, flat, curved), 0)
-            where, best = if_less(loss, best, load(index, p), where), if_less(loss, best, loss, best)
-        j = _position(best, where, smallest(best))
+            where, best = if_less(loss, best, p, where), if_less(loss, best, loss, best)
+        j = _position(best, where + load(lanes, 0), smallest(best))
         row_j = slots[j] * n
         if row_j < 0:
             return iteration, j
@@ -88,6 +108,7 @@ def smo(
         x[i] = upper[i] if step == rise else x[i] + step
         x[j] = lower[j] if step == fall else x[j] - step
         for p in (i, j):
-            stuck_high[p] = 0 if x[p] < upper[p] else np.inf
-            stuck_low[p] = 0 if x[p] > lower[p] else np.inf
+            word, own = p // 64, np.uint64(1) << np.uint64(p % 64)
+            rises[word] = rises[word] | own if x[p] < upper[p] else rises[word] & ~own
+            falls[word] = falls[word] | own if x[p] > lower[p] else falls[word] & ~own
     return most, -1

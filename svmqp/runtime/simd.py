@@ -132,6 +132,20 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def if_set(_: Any, bits: Any, at: Any, then: Any, otherwise: Any) -> Any:
+    """By the bits of an array from bit `at` on, which is a multiple of the vector's length."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = builder.bitcast(context.make_array(bits)(context, builder, args[0]).data, cgutils.voidptr_t)
+        first = builder.gep(data, [builder.lshr(args[1], args[1].type(3))])
+        word = builder.load(builder.bitcast(first, ir.IntType(then.count).as_pointer()), align=1)
+        mask = builder.bitcast(word, ir.VectorType(ir.IntType(1), then.count))
+        return builder.select(mask, args[2], _spread(context, builder, args[3], signature.args[3], then))
+
+    return then(bits, types.intp, then, otherwise), generate
+
+
+@intrinsic
 def magnitude(_: Any, vector: Any) -> Any:
     return _elementwise(lambda builder, v: _llvm(builder, "fabs", v.type, v), vector)
 
