@@ -24,7 +24,7 @@ def rows_of(features: Matrix) -> tuple[Array, Array, Array]:
 
 def product(features: Matrix, w: Array, magnitudes: bool = False) -> Array:
     """Φw, or the same with the `magnitudes` of Φ's entries."""
-    if not _compiles(features):
+    if not compiles(features):
         return (abs(features) if magnitudes else features) @ w
     from svmqp.kernels.rows import row_products
 
@@ -37,7 +37,7 @@ def product(features: Matrix, w: Array, magnitudes: bool = False) -> Array:
 
 def weighted_sum(features: Matrix, weights: Array, magnitudes: bool = False) -> Array:
     """Φᵀ weights, or the same with the `magnitudes` of Φ's entries."""
-    if not _compiles(features):
+    if not compiles(features):
         return weights @ (abs(features) if magnitudes else features)
     from svmqp.kernels.rows import add_rows
 
@@ -49,7 +49,7 @@ def weighted_sum(features: Matrix, weights: Array, magnitudes: bool = False) -> 
 def weighted_square(features: Matrix, weights: Array) -> Array:
     """Φᵀ diag(weights) Φ. Only its upper triangle is of use."""
     d, rows = features.shape[1], np.flatnonzero(weights != 0)
-    if not _compiles(features):
+    if not compiles(features):
         used = dense(features[rows])
         return used.T * weights[rows] @ used
     from svmqp.kernels.rows import WIDTH
@@ -76,6 +76,6 @@ def add_square(features: Matrix, rows: Array, weights: Array, total: Array) -> N
     total += sums.sum(axis=0)
 
 
-def _compiles(features: Matrix) -> bool:
+def compiles(features: Matrix) -> bool:
     """A small problem never waits for the compiler."""
     return features.shape[0] > SMALL and (sparse.issparse(features) or features.size > _COMPILED_FROM)

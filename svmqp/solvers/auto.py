@@ -8,14 +8,14 @@ from scipy import sparse
 
 from svmqp.kernels.factor import LOW_RANK, sampled_rank
 from svmqp.kernels.products import SMALL
+from svmqp.kernels.weighted import compiles
 from svmqp.problem import Problem
+from svmqp.runtime.readiness import worth_compiling
 from svmqp.solvers.registry import Solver
 
 _STEP_BUDGET = 150_000  # dense multiply-adds for each row in one interior-point step, beyond which SMO is cheaper
 _DENSE_ROWS = 2000  # up to here the interior point can afford to factor K itself
-# With a hinge on dense features, the interior point's fewer steps cost less below these: rows, and a step's products.
-_NEWTON_ROWS, _NEWTON_WORK = 2500, 1e8
-_SAMPLED_FROM = 6000  # rows for each feature, from which the interior point gains more by starting on a sample
+_NEWTON_SAVES = 1.5e-3  # about the seconds that the compiled Newton method saves on a Φ too small to need Numba
 GENERAL = Solver("clarabel", tolerance=1e-10)  # for a dual that is no box
 
 
@@ -30,9 +30,9 @@ def plan(problem: Problem, settings: Solver) -> list[Solver]:
         if (products + d**3 / n / 3) / 8 <= _STEP_BUDGET and 2 * d <= n:
             names.reverse()
         qp = problem.structure.qp
-        soft = qp.plain and qp.q.any() and ((qp.D > 0) | (qp.upper - qp.lower < math.inf))[:n].all()
-        large = (n >= _NEWTON_ROWS or n * d**2 >= _NEWTON_WORK) and n <= _SAMPLED_FROM * d
-        if soft and (sparse.issparse(features) or (names[0] == "interior-point" and (large or qp.curved))):
+        soft = qp.q.any() and ((qp.D > 0) | (qp.upper - qp.lower < math.inf) | qp.scalars).all()
+        suits = soft and n > SMALL and (qp.plain if sparse.issparse(features) else names[0] == "interior-point")
+        if suits and (compiles(features) or worth_compiling("advance", _NEWTON_SAVES)):
             names.insert(0, "augmented-lagrangian")
     if problem.n <= SMALL:  # no compiled code: the polish alone is the second method
         names = ["interior-point"]
