@@ -98,3 +98,12 @@ def test_the_tiled_factor_skips_a_dependent_column():
     M[:3, :3] = [[2, 2, 0], [0, 2, 0], [0, 0, 3]]
     solved(M, np.zeros(3), cholesky.blank(3), u)
     np.testing.assert_allclose(u, [2, 0, 3])
+
+
+def test_it_goes_on_to_the_end_where_every_row_is_on_a_kink():
+    rng = np.random.default_rng(0)
+    X, w = rng.normal(size=(1000, 40)) * np.geomspace(0.01, 100, 40), rng.normal(size=40) / 1000
+    found = svmqp.solve(svmqp.QuantileRegression(1, 0.8), X, X @ w)
+    assert found.methods == (NAME,)
+    assert found.raw.polish_steps < 50  # from a violation of 1e-6 it takes thousands
+    np.testing.assert_allclose(found.w, w, atol=1e-12)

@@ -75,4 +75,4 @@ def _iterates(problem: Problem, at: Iterate, tolerance: float | None) -> Iterato
     if by_newton:
         from svmqp.solvers.augmented_lagrangian.semismooth import newton
 
-        yield from newton(qp, problem.gram, at, tolerance or _NEAR)
+        yield from newton(qp, problem.gram, at, tolerance or _NEAR, tolerance or EXACT)

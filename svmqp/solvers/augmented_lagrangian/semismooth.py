@@ -19,32 +19,44 @@ from svmqp.solvers.augmented_lagrangian.cholesky import blank
 from svmqp.solvers.augmented_lagrangian.steps import advance, direction, reweigh, tally
 
 _FIRST_BAND, _FADING = 2.0, 4  # the width of the rounded part, in margins, and how much each round narrows it
+_STIFFEST = 500  # the largest θ·k(x, x) to start with. At a large C on separable rows, more takes hundreds of steps
 _CLOSE = 0.03  # a start with a smaller violation, in margins, sets the first band
-_ROUNDS, _STEPS = 16, 50  # several times what it takes: rounds, and a round's steps
+_ROUNDS, _STEPS = 20, 50  # several times what it takes: rounds, and a round's steps
+_HARD = 25  # steps: after a round that took so many, a narrower band would make the next one fail
 _NEAR_TIMES, _NEAR_EACH, _NEAR_PLUS = 1.5, 2, 100  # chosen for each variable that can move, for each feature, and more
-_SOLVED = 0.3  # a step that changes no gradient by more ends the round, beside the band
+_SURPLUS = 10  # free variables beyond the features, which the polish soon brings to their bounds
+_SOLVED = 0.3  # a step that changes no gradient by more ends the round, beside the band and half the violation
 
 
-def newton(qp: DualQP, gram: FeatureGram, at: Iterate, tolerance: float) -> Iterator[Iterate]:
-    """Each round's point, and that point again after each step of the next."""
+def newton(qp: DualQP, gram: FeatureGram, at: Iterate, tolerance: float, exact: float) -> Iterator[Iterate]:
+    """Each round's point, and that point again after each step of the next.
+
+    Where more rows lie on a kink than can be independent, as at w = 0, the polish would pivot on them one by one.
+    The rounds then go on beyond the `tolerance` to an `exact` violation, for as long as they gain.
+    """
     margin, widths, close = np.abs(qp.q).mean(), qp.upper - qp.lower, at.error < _CLOSE
-    proximal = (qp.D == 0) / np.where(np.isfinite(widths), widths, widths.sum(where=np.isfinite(widths)) or 1)
-    band, method = margin * (at.error if close else _FIRST_BAND), _Rounds(qp, gram, at)
-    reduced = _reduced(qp, at)
+    total = widths.sum(where=np.isfinite(widths) & (qp.D == 0))
+    proximal = (qp.D == 0) / np.where(np.isfinite(widths), widths, total or 1)
+    first = max(margin * _FIRST_BAND, qp.kappa * gram.diagonal.mean() * total / qp.size / _STIFFEST)
+    band, method, reduced = margin * at.error if close else first, _Rounds(qp, gram, at), _reduced(qp, at)
     violation = qp.violation(at.x, reduced) if close else np.zeros(qp.size)
-    for k in range(_ROUNDS):
-        chosen = _near(qp, violation, method.weights, len(at.w))
-        yield from (at for _ in method.round(chosen, reduced, band * proximal[chosen], _SOLVED * band, k > 0 or close))
-        if not np.isfinite(method.point).all():
-            return
+    for k in range(_ROUNDS + int(min(np.log(first / margin) / np.log(_FADING), _ROUNDS))):
+        chosen, steps = _near(qp, violation, method.weights, len(at.w)), 0
+        goal = _SOLVED * min(band, margin * _FIRST_BAND, margin * at.error / 2)
+        for _ in method.round(chosen, reduced, band * proximal[chosen], goal, k > 0 or close):
+            steps += 1
+            yield at
         w, lam = method.point[: len(at.w)] / qp.kappa, method.point[len(at.w) :].copy()
-        at = Iterate(method.x.copy(), lam, w, gram.values(w))
+        before, at = at.error, Iterate(method.x.copy(), lam, w, gram.values(w))
         violation = qp.violation(at.x, reduced := _reduced(qp, at))
         at.error = violation.max() / margin
-        yield at
-        if not at.error > tolerance:
+        if not np.isfinite(method.point).all() or before <= min(tolerance, at.error):
             return
-        if at.error * margin < 2 * band:
+        yield at
+        crowded = np.count_nonzero(qp.free(at.x) & (qp.D == 0)) > len(w) + _SURPLUS
+        if not at.error > (exact if crowded else tolerance):
+            return
+        if at.error * margin < 2 * band and steps < _HARD:
             band /= _FADING
             method.M *= _FADING
             method.weights *= _FADING
