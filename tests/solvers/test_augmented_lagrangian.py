@@ -100,10 +100,21 @@ def test_the_tiled_factor_skips_a_dependent_column():
     np.testing.assert_allclose(u, [2, 0, 3])
 
 
-def test_it_goes_on_to_the_end_where_every_row_is_on_a_kink():
+def test_it_goes_on_to_the_end_where_a_whole_class_is_on_the_margin():
     rng = np.random.default_rng(0)
-    X, w = rng.normal(size=(1000, 40)) * np.geomspace(0.01, 100, 40), rng.normal(size=40) / 1000
-    found = svmqp.solve(svmqp.QuantileRegression(1, 0.8), X, X @ w)
+    X, y = rng.normal(size=(3000, 40)) * np.geomspace(0.01, 100, 40), rng.random(3000) < 0.1
+    with pytest.warns(svmqp.ConstantModelWarning):
+        found = svmqp.solve(svmqp.SoftMargin(100), X, y)
     assert found.methods == (NAME,)
-    assert found.raw.polish_steps < 50  # from a violation of 1e-6 it takes thousands
-    np.testing.assert_allclose(found.w, w, atol=1e-12)
+    assert found.raw.polish_steps < 50
+    assert found.objective == pytest.approx(2 * 100 * y.sum(), rel=1e-10)
+
+
+@pytest.mark.parametrize("formulation", [svmqp.SoftMargin(400), svmqp.EpsilonRegression(30, 0.005)])
+def test_a_large_c_takes_few_steps_where_the_rows_can_be_fitted(formulation):
+    rng = np.random.default_rng(0)
+    t = (X := rng.normal(size=(2000, 120))) @ rng.normal(size=120) / 11
+    y = t > 0 if formulation.task == "classification" else t
+    found, expected = (svmqp.solve(formulation, X, y, solver=solver) for solver in (NAME, "interior-point"))
+    assert found.raw.iterations + found.raw.polish_steps < 200
+    np.testing.assert_allclose(found.w, expected.w, atol=1e-8)
