@@ -102,7 +102,7 @@ def test_the_tiled_factor_skips_a_dependent_column():
 
 def test_it_goes_on_to_the_end_where_a_whole_class_is_on_the_margin():
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(3000, 40)) * np.geomspace(0.01, 100, 40), rng.random(3000) < 0.1
+    X, y = rng.normal(size=(3000, 100)) * np.geomspace(0.01, 100, 100), rng.random(3000) < 0.1
     with pytest.warns(svmqp.ConstantModelWarning):
         found = svmqp.solve(svmqp.SoftMargin(100), X, y)
     assert found.methods == (NAME,)
