@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from svmqp.arrays import Array
-from svmqp.runtime.compiler import compiled, lean
+from svmqp.runtime.compiler import compiled, inner, lean
 from svmqp.runtime.simd import BYTES, full, if_less, if_set, load, prefetch, smallest, store
 
 Box = tuple[Array, Array]  # the lower and the upper bounds
@@ -26,6 +26,18 @@ _ALIKE = 2  # but only between curvatures within this ratio: a stiffer variable 
 @compiled
 def _position(values: Any, positions: Any, least: float) -> int:
     return int(smallest(if_less(least, values, _NOWHERE, positions)))
+
+
+@inner
+def _less(a: Array, b: Array) -> Array:
+    """A bit for each entry, set where a < b."""
+    words = np.empty((len(a) + 63) // 64, np.uint64)
+    for k in range(len(words)):
+        word, first = np.uint64(0), np.uint64(64 * k)
+        for bit in range(np.uint64(min(64, len(a) - 64 * k))):
+            word |= np.uint64(a[first + bit] < b[first + bit]) << bit
+        words[k] = word
+    return words
 
 
 @lean(inline="always")
@@ -47,22 +59,13 @@ def smo(
     Returns the number of steps, and −1 or a row that is needed to go on but has a negative slot.
     """
     n, width, (lower, upper), (cap, goal, most) = len(g), BYTES // g.itemsize, box, limits
-    rises, falls = np.empty((n + 63) // 64, np.uint64), np.empty((n + 63) // 64, np.uint64)  # a bit for each that can
-    for word in range(len(rises)):
-        up_bits = down_bits = np.uint64(0)
-        for bit in range(np.uint64(min(64, n - 64 * word))):
-            at = np.uint64(64 * word) + bit
-            up_bits, down_bits = (
-                up_bits | np.uint64(x[at] < upper[at]) << bit,
-                down_bits | np.uint64(x[at] > lower[at]) << bit,
-            )
-        rises[word], falls[word] = up_bits, down_bits
+    rises, falls = _less(x, upper), _less(lower, x)  # as bits, which leave the nearest cache to g and the rows of H
     lanes, diagonal, varied = np.empty(width, g.dtype), np.empty(n, g.dtype), 0
     for p in range(width):
         lanes[p] = p
     for p in range(n):
         diagonal[p] = min(curvatures[p], cap) if lower[p] < upper[p] else cap
-        varied |= diagonal[p] != diagonal[0]
+        varied |= diagonal[p] != diagonal[0]  # if not, its first vector serves for all
     far = n >= _FAR_FROM
     row_i = row_j = 0  # where the last pair's rows start in H
     step, flat = 0.0, max(cap * (_FLAT_32 if g.itemsize == 4 else _FLAT_64), _LEAST_FLAT)

@@ -47,11 +47,12 @@ def reweigh(phi: Csr, part: Part, theta: Array, free: Array, weights: Array, M: 
     for j in range(len(free)):
         count, needed = count + (theta[j] * free[j] != weights[j]), needed + free[j]
     if needed <= count:
-        M[:], weights[:], count = 0, 0, needed
-    changed, end = np.empty(count + 1, np.uint64), np.uint64(0)
+        M[:], weights[:] = 0, 0
+    changed, end = np.empty(len(free), np.uint64), np.uint64(0)
     for j in range(len(free)):
         change, weights[j] = theta[j] * free[j] - weights[j], theta[j] * free[j]
         changed[end], rows[end], changes[end], end = j, row[j], change, end + np.uint64(change != 0)
+    count = int(np.intp(end))
     for k in range(len(A)):
         shares, column, first, own = np.empty(count), np.zeros(d), 0.0, 0.0
         for c in range(count):
