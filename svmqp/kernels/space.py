@@ -14,6 +14,7 @@ from svmqp.kernels.functions import Checked, Kernel, Precomputed
 from svmqp.kernels.gram import FeatureGram, Gram, StoredGram, implicit_gram
 
 _DEAR_COPY = 20_000  # entries of Φ from which a copy is a visible share of a solve
+_NEAR_ZERO = 4  # spreads: an offset up to this costs about two bits
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,12 @@ def median_row(features: Array) -> Array:
 
 
 def _is_centred(features: Array, median: Array) -> bool:
-    """Whether Φ is large, and each column so near 0 beside its spread that a centred copy would gain no digit."""
+    """Whether Φ is large, and each column so near 0 beside its spread that a centred copy would gain no digit.
+
+    The spread is a median too, so that an outlier cannot hide an offset.
+    """
     some = features[:: len(features) // 64 + 1]
-    return features.size > _DEAR_COPY and bool((abs(median) <= 2 * abs(some - median).mean(axis=0)).all())
+    return features.size > _DEAR_COPY and bool((abs(median) <= _NEAR_ZERO * median_row(abs(some - median))).all())
 
 
 def feature_space(

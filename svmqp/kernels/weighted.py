@@ -1,4 +1,4 @@
-"""Weighted sums of the rows of an explicit Φ, and of their outer products. A row of weight 0 costs nothing."""
+"""Products with an explicit Φ, and weighted sums of its rows' outer products. A row of weight 0 costs nothing."""
 
 from __future__ import annotations
 

@@ -118,3 +118,14 @@ def test_a_large_c_takes_few_steps_where_the_rows_can_be_fitted(formulation):
     found, expected = (svmqp.solve(formulation, X, y, solver=solver) for solver in (NAME, "interior-point"))
     assert found.raw.iterations + found.raw.polish_steps < 200
     np.testing.assert_allclose(found.w, expected.w, atol=1e-8)
+
+
+@pytest.mark.parametrize("offset", [2.0**20, 2.0**33])
+def test_an_outlier_does_not_hide_that_a_column_needs_centring(offset):
+    rng = np.random.default_rng(0)
+    X = np.round(rng.normal(size=(4000, 8)) * 1024) / 1024  # so that adding the offset is exact
+    X[0, 0] = 2.0**40
+    y = X[:, 0] + X[:, 1] + rng.normal(size=4000) > 0
+    found, expected = (svmqp.solve(svmqp.SoftMargin(), X + shift * np.eye(8)[0], y) for shift in (offset, 0))
+    assert found.certificate.gap + found.certificate.rounding <= 1e-13
+    np.testing.assert_allclose(found.w, expected.w, atol=1e-10)
